@@ -1,0 +1,32 @@
+"""Design of experiments in JAX: which few runs to make, from millions of candidates."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxdoe import core as core
+    from jaxdoe.designs.design import Design as Design
+    from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
+    from jaxdoe.designs.optimal import optimal as optimal
+    from jaxdoe.problem.prior import Prior as Prior
+
+# Names load on first use, so that `jaxdoe --help` does not wait for JAX.
+_HOMES = {
+    "Design": "designs.design",
+    "Prior": "problem.prior",
+    "kennard_stone": "designs.kennard_stone",
+    "optimal": "designs.optimal",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "core":
+        return import_module("jaxdoe.core")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxdoe' has no attribute {name!r}")
+    return getattr(import_module(f"jaxdoe.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "core"]

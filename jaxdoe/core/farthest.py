@@ -1,0 +1,102 @@
+"""Kennard and Stone's rule: take the row that is farthest from every row taken so far."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Int
+
+from jaxdoe.core.distances import distances_to
+from jaxdoe.core.numerics import TIE, first_best, matmul, squared_norms
+
+_TILE = 256
+
+
+class Picks(NamedTuple):
+    """The first `count` entries of `order` are the picks; `bound` is -inf on those rows."""
+
+    order: Int[Array, " rows"]
+    count: Int[Array, ""]
+    bound: Float[Array, " rows"]
+
+
+def pick_farthest(
+    points: Float[Array, "rows factors"],
+    bound: Float[Array, " rows"],
+    earlier: Float[Array, "capacity factors"],
+    earlier_count: ArrayLike,
+    most: ArrayLike,
+    floor: ArrayLike,
+    weights: Float[Array, " factors"],
+    tolerance: ArrayLike = TIE,
+) -> Picks:
+    """Pick up to `most` rows, for as long as the winner's squared distance clearly beats `floor`.
+
+    `bound` is at least each row's squared distance to the nearest earlier pick, or -inf for a row
+    that is not available. It need not be tight: a leader is measured exactly, and is picked only
+    if it still leads. `earlier` holds the earlier picks, filled up with repeats of them.
+    """
+    tile = min(_TILE, len(earlier))
+    tiles = (jnp.asarray(earlier_count) + tile - 1) // tile
+    rows = jnp.arange(len(points))
+
+    def measured(point: Array) -> Array:
+        def visit(index: Array, best: Array) -> Array:
+            others = lax.dynamic_slice_in_dim(earlier, index * tile, tile)
+            return jnp.minimum(best, distances_to(others, point, weights))
+
+        return lax.fori_loop(0, tiles, visit, jnp.full(tile, jnp.inf, points.dtype)).min()
+
+    def goes_on(state: tuple[Picks, Array]) -> Array:
+        picks, level = state
+        return (picks.count < most) & (level > floor)
+
+    def step(state: tuple[Picks, Array]) -> tuple[Picks, Array]:
+        (order, count, bound), level = state
+        leader = jnp.argmax(bound >= level)
+        distance = jnp.minimum(bound[leader], measured(points[leader]))
+        rival = jnp.where(rows == leader, distance, bound).max() * (1 - tolerance)
+        wins = (distance >= rival) & (rival > floor)
+        gaps = jnp.where(wins, distances_to(points, points[leader], weights), jnp.inf)
+        own = jnp.where(wins, -jnp.inf, distance)
+        bound = jnp.where(rows == leader, own, jnp.minimum(bound, gaps))
+        return Picks(order.at[count].set(leader), count + wins, bound), level_of(bound)
+
+    def level_of(bound: Array) -> Array:
+        """Rows at this level or above are tied for the lead."""
+        return bound.max() * (1 - tolerance)
+
+    start = Picks(jnp.zeros(len(points), int), jnp.zeros((), int), bound)
+    return lax.while_loop(goes_on, step, (start, level_of(bound)))[0]
+
+
+def kennard_stone_order(
+    points: Float[Array, "rows factors"],
+    n: ArrayLike,
+    count: ArrayLike | None = None,
+    weights: Float[Array, " factors"] | None = None,
+    tolerance: ArrayLike = TIE,
+) -> Int[Array, " rows"]:
+    """Kennard-Stone in one traceable program; the first `n` entries of the result are the picks.
+
+    It compares every pair of rows, so it suits small tables, and many of them under `vmap`. Rows
+    from `count` on are padding, and must repeat earlier ones. `weights` multiply the factors.
+
+    >>> kennard_stone_order(jnp.array([[0.0], [1], [4], [9], [10]]), 3)[:3].tolist()
+    [0, 4, 2]
+    """
+    weights = jnp.ones_like(points[0]) if weights is None else weights
+    # No norm exceeds the distance sought, so little cancels in ‖x‖² − 2x·y + ‖y‖².
+    coded = (points - points[0]) * weights
+    norms = squared_norms(coded)
+    lifted = jnp.column_stack([-2 * coded, norms])
+    planes = jnp.pad(coded, ((0, 0), (0, 1)), constant_values=1)
+    reach = lax.map(lambda plane: matmul(plane, lifted.T).max(), planes, batch_size=_TILE)
+    first = first_best(reach + norms, tolerance)
+    # The other end of the farthest pair is simply the next pick.
+    rows = jnp.arange(len(points))
+    usable = (rows != first) & (rows < (len(points) if count is None else count))
+    bound = jnp.where(usable, distances_to(points, points[first], weights), -jnp.inf)
+    rest = pick_farthest(points, bound, points[:1], 0, jnp.asarray(n) - 1, -1.0, weights, tolerance)
+    return jnp.where(rows == 0, first, jnp.roll(rest.order, 1))

@@ -1,0 +1,28 @@
+"""The arithmetic rules that every kernel follows."""
+
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Int
+
+TIE = 1e-12
+"""Relative differences below this are rounding noise, and do not break a tie."""
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """`left @ right` at full precision; a GPU would otherwise round float32 to TF32."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def squared_norms(rows: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
+    """Each row's sum of squares.
+
+    Keep long axes first: jaxlib 0.10.2 miscomputes a product that is summed over its leading
+    axis, from column 16,384 on (jax issue 39103).
+    """
+    return jnp.sum(rows * rows, axis=-1)
+
+
+def first_best(values: Float[Array, " rows"], tolerance: ArrayLike = TIE) -> Int[Array, ""]:
+    """The lowest index whose value is within a relative `tolerance` of the largest."""
+    best = jnp.max(values)
+    return jnp.argmax(values >= best - tolerance * jnp.abs(best))

@@ -1,0 +1,1 @@
+"""The user's description of a problem, checked and turned into well-conditioned arrays."""

@@ -1,0 +1,33 @@
+"""Checks on plain arguments, with messages that name them."""
+
+import operator
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """`value` as an int of at least `least`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or isinstance(value, bool) or number < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return number
+
+
+def listing(names: Iterable[Any], most: int = 12) -> str:
+    """Names for a message, quoted and cut short."""
+    quoted = [repr(name) for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """The sentence that follows an unknown name: the nearest known one, or all of them."""
+    spelled = {str(option).casefold(): option for option in known}
+    close = get_close_matches(str(name).casefold(), spelled, n=1)
+    if close:
+        return f"Did you mean {spelled[close[0]]!r}?"
+    return f"Choose from {listing(spelled.values())}."

@@ -1,0 +1,112 @@
+"""What distance means on a table: scaled or not, Euclidean or Mahalanobis."""
+
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from jaxdoe.core.columns import fold_root
+from jaxdoe.core.distances import Metric
+from jaxdoe.core.numerics import TIE, matmul
+from jaxdoe.problem.blocks import Blocks, block_rows
+from jaxdoe.problem.columns import Columns, summarise
+from jaxdoe.problem.table import Table
+
+_EXPLAINED = 0.99
+# A distance can be this many times smaller than the data's spread and still keep its ties.
+_FINEST_GAP = 256
+_WIDEST_TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Candidates and existing runs in coordinates where `metric` is the distance asked for."""
+
+    blocks: Blocks
+    existing: np.ndarray
+    metric: Metric
+    tolerance: float
+    description: str
+
+
+def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) -> Geometry:
+    """The table as it is, each column weighted by its standard deviation if `scale`."""
+    blocks = Blocks.of(table.values, block_rows(*table.values.shape, least_rows))
+    columns = summarise(table, blocks)
+    weights = _weights(columns, scale)
+    # Ties survive the rounding that an offset or a change of unit has left in the numbers.
+    tolerance = float(np.clip(_FINEST_GAP * columns.noise(weights), TIE, _WIDEST_TIE))
+    description = "Euclidean, " + ("columns standardised" if scale else "unscaled")
+    return Geometry(blocks, existing, Metric(columns.mean, weights), tolerance, description)
+
+
+def mahalanobis(plain: Geometry, components: int | None) -> Geometry:
+    """Scores on the principal components of `plain`, each with unit variance."""
+    blocks, metric = plain.blocks, plain.metric
+    singular, axes = _principal_axes(blocks, metric)
+    noise = max(plain.tolerance / _FINEST_GAP, len(axes[0]) * np.finfo(float).eps)
+    rank = int(np.sum(singular > 16 * noise * singular[0]))
+    reason = ""
+    if components is None:
+        components = rank
+        if rank > 1 and not _has_more_distinct_rows(blocks, rank + 1):
+            explained = np.cumsum(singular**2) / np.sum(singular**2)
+            components = int(np.searchsorted(explained, _EXPLAINED)) + 1
+            reason = f" ({_EXPLAINED:.0%} of the variance; on all {rank} the rows are equidistant)"
+    elif components > rank:
+        raise ValueError(
+            f"components is {components}, but the candidates vary in only {rank} independent "
+            f"directions. Ask for at most {rank}."
+        )
+    if not components:
+        return plain
+    loadings = axes[:components].T / singular[:components]
+    return Geometry(
+        blocks.transform(_scores, metric, loadings),
+        metric.code(plain.existing) @ loadings,
+        Metric(np.zeros(components), np.ones(components)),
+        plain.tolerance,
+        f"Mahalanobis, {components} principal component{'s' * (components > 1)}{reason}",
+    )
+
+
+def _weights(columns: Columns, scale: bool) -> np.ndarray:
+    if scale:
+        return columns.varies / np.where(columns.varies, columns.deviation, 1)
+    # A power of two changes no comparison, and keeps squares in range for any unit.
+    _, exponent = np.frexp(columns.deviation.max())
+    return np.ldexp(columns.varies.astype(float), -exponent)
+
+
+@jax.jit
+def _scores(block: jax.Array, metric: Metric, loadings: jax.Array) -> jax.Array:
+    return matmul(metric.code(block), loadings)
+
+
+@jax.jit
+def _fold(root: jax.Array, block: jax.Array, count: int, metric: Metric) -> jax.Array:
+    return fold_root(root, metric.code(block), count)
+
+
+def _principal_axes(blocks: Blocks, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+    """Singular values and axes of the centred rows. A covariance matrix would lose half the digits."""
+    factors = len(metric.weights)
+    if blocks.count <= blocks.size:
+        root = metric.code(blocks.take(np.arange(blocks.count)))
+        root -= root.mean(0)
+    else:
+        root = np.zeros((factors, factors))
+        for block, count in zip(blocks, blocks.counts, strict=True):
+            root = _fold(root, block, count, metric)
+    _, singular, axes = np.linalg.svd(np.asarray(root), full_matrices=False)
+    return singular, axes
+
+
+def _has_more_distinct_rows(blocks: Blocks, limit: int) -> bool:
+    seen: set[bytes] = set()
+    for block in blocks:
+        for row in np.asarray(block):
+            seen.add(row.tobytes())
+            if len(seen) > limit:
+                return True
+    return False

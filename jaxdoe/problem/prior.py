@@ -1,0 +1,90 @@
+"""What is believed about the coefficients before the new runs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Coefficients β ~ N(mean, covariance), for responses with independent noise.
+
+    The coefficients are in the user's units and in the model's order: the intercept, the factors,
+    their products, their squares. A design then has information XᵀX + noise_variance·covariance⁻¹.
+
+    Args:
+        mean: One number for each term.
+        covariance: A terms × terms matrix; or one variance for each term, or one for all.
+        noise_variance: The variance σ² of a response about the model.
+
+    >>> Prior([0, 0], [4, 1], noise_variance=0.25).root
+    array([[0.25, 0.  ],
+           [0.  , 0.5 ]])
+    """
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    noise_variance: float
+    root: np.ndarray = field(init=False, repr=False)
+    """A matrix R with RᵀR = noise_variance·covariance⁻¹: runs that the prior is worth."""
+
+    def __post_init__(self) -> None:
+        mean = np.atleast_1d(_finite(self.mean, "mean"))
+        covariance = _finite(self.covariance, "covariance")
+        noise = _finite(self.noise_variance, "noise_variance")
+        terms = len(mean)
+        if mean.ndim != 1 or not terms:
+            raise ValueError(f"The prior's mean needs one number a term, not shape {mean.shape}.")
+        if covariance.shape in ((), (terms,)):
+            covariance = np.diag(np.broadcast_to(covariance, terms))
+        if covariance.shape != (terms, terms):
+            raise ValueError(
+                f"The prior's mean has {terms} terms, so its covariance must be {terms} × {terms}, "
+                f"not shape {covariance.shape}."
+            )
+        if noise.ndim or noise <= 0:
+            raise ValueError(f"The prior's noise_variance must be a positive number, not {noise}.")
+        root = np.sqrt(noise) * _precision_root(covariance)
+        for name, value in {"mean": mean, "covariance": covariance, "root": root}.items():
+            value.setflags(write=False)
+            object.__setattr__(self, name, value)
+        object.__setattr__(self, "noise_variance", float(noise))
+
+
+def _finite(value: Any, name: str) -> np.ndarray:
+    try:
+        numbers = np.array(value, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The prior's {name} must be numbers: {error}") from None
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"The prior's {name} has a missing (NaN) or infinite value.")
+    return numbers
+
+
+def _precision_root(covariance: np.ndarray) -> np.ndarray:
+    """Checked as a correlation matrix, so that the terms' units do not matter."""
+    variances = np.diag(covariance)
+    if variances.min() <= 0:
+        term = int(variances.argmin())
+        raise ValueError(
+            f"The prior's covariance is not positive definite: term {term} (counting from 0) has "
+            f"variance {variances[term]:g}. Every variance must be above 0."
+        )
+    deviations = np.sqrt(variances)
+    correlation = covariance / deviations / deviations[:, None]
+    lopsided = np.abs(correlation - correlation.T)
+    if lopsided.max() > 1e-6:
+        row, column = np.unravel_index(lopsided.argmax(), lopsided.shape)
+        raise ValueError(
+            f"The prior's covariance is not symmetric: entries ({row}, {column}) and "
+            f"({column}, {row}) differ."
+        )
+    correlation = (correlation + correlation.T) / 2
+    smallest = np.linalg.eigvalsh(correlation)[0]
+    if smallest <= 4 * len(correlation) * np.finfo(float).eps:
+        raise ValueError(
+            "The prior's covariance is not positive definite: scaled to a unit diagonal, its "
+            f"smallest eigenvalue is {smallest:.3g}. Weaken the correlations or add to the diagonal."
+        )
+    return np.linalg.inv(np.linalg.cholesky(correlation)) / deviations

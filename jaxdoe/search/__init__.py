@@ -1,0 +1,1 @@
+"""Host loops that steer the kernels to the few candidates that matter."""

@@ -1,0 +1,143 @@
+"""The farthest pair of rows, without measuring every pair.
+
+Two rows at distances r and s from any centre are at most r + s apart. That rules out nearly all
+pairs in a cloud. Where it does not, as between clusters, the rows are split and each two parts get
+a centre of their own. The pairs that remain are screened in float32, a tile at a time.
+"""
+
+import numpy as np
+
+from jaxdoe.core.distances import FARTHEST, Metric
+from jaxdoe.problem.blocks import Blocks, padded
+from jaxdoe.problem.geometry import Geometry
+from jaxdoe.search import kernels
+
+# Splitting a set of rows costs about as much as screening this many pairs for each row.
+_PAIRS_A_ROW = 1000
+_SAMPLE = 256
+
+
+def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int, int]:
+    """The two rows farthest apart; of tied pairs, the one with the lowest indices."""
+    if sketches.count == 1:
+        return 0, 0
+    search = _Search(geometry, sketches, tile)
+    squared_radii = np.asarray(sketches.values[: sketches.count, -1])
+    outermost = squared_radii.argmax(keepdims=True)
+    others = padded(sketches.take(outermost), tile)
+    reach = sketches.map(kernels.distance_bound, others, 0, 1, FARTHEST)
+    search.record(outermost, reach.argmax(keepdims=True))
+    least = np.sqrt(search.level) - np.sqrt(float(squared_radii[outermost[0]]))
+    rows = np.flatnonzero(squared_radii >= np.float32(max(least, 0) ** 2))
+    pending = [(rows, rows)] if len(rows) else []
+    while pending:
+        pending += search.visit(*pending.pop())
+    return search.pair
+
+
+class _Search:
+    """Keeps the best `pair` so far, and its squared distance `best`."""
+
+    def __init__(self, geometry: Geometry, sketches: Blocks, tile: int) -> None:
+        self.blocks, self.metric = geometry.blocks, geometry.metric
+        self.tolerance, self.sketches, self.tile = geometry.tolerance, sketches, tile
+        self.best, self.pair = 0.0, (0, 1)
+
+    @property
+    def level(self) -> float:
+        """The squared distance from which a pair ties with the best."""
+        return self.best * (1 - self.tolerance)
+
+    def record(self, rows: np.ndarray, others: np.ndarray) -> None:
+        """Measure these pairs in float64. No norm exceeds the distance sought, so little cancels."""
+        left, right = self._coded(rows), self._coded(others)
+        distances = _norms(left)[:, None] - 2 * np.einsum("ik,jk->ij", left, right) + _norms(right)
+        distances[rows[:, None] == others] = -1
+        if distances.max() < self.level:
+            return
+        pairs = [self.pair]
+        if distances.max() * (1 - self.tolerance) > self.best:
+            self.best, pairs = float(distances.max()), []
+        at, partner = np.nonzero(distances >= self.level)
+        ends = np.sort([rows[at], others[partner]], axis=0)
+        pairs += [(int(i), int(j)) for i, j in ends.T[np.lexsort(ends[::-1])[:1]]]
+        self.pair = min(pairs)
+
+    def visit(self, left: np.ndarray, right: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Settle the pairs between two sets of rows, or return smaller sets to visit instead."""
+        within = left is right
+        centre = self._centre(left, right)
+        goal = np.sqrt(self.best) * (1 + self.tolerance / 2)
+        # A row up to the best pair's first also matters in a mere tie, so it gets a head start.
+        radii = [
+            self._lengths(rows, centre) + (rows <= self.pair[0]) * (self.tolerance * goal)
+            for rows in ([left] if within else [left, right])
+        ]
+        first = _descending(radii[0], goal - radii[-1].max())
+        second = first if within else _descending(radii[1], goal - radii[0].max())
+        pairs = np.searchsorted(-radii[-1][second], radii[0][first] - goal)
+        left, right = left[first], right[second]
+        if pairs.sum() <= max(_PAIRS_A_ROW * (len(left) + len(right)), self.tile**2):
+            if pairs.any():
+                self._screen(left, right, pairs, within)
+            return []
+        parts = self._halves(left)
+        if within:
+            return [(a, b) for k, a in enumerate(parts) for b in parts[: k + 1]]
+        return [(a, b) for b in self._halves(right) for a in parts]
+
+    def _coded(self, rows: np.ndarray) -> np.ndarray:
+        return self.metric.code(self.blocks.take(rows))
+
+    def _lengths(self, rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        around = Metric(centre, self.metric.weights)
+        parts = np.split(rows, range(self.tile, len(rows), self.tile))
+        return np.sqrt(np.concatenate([_norms(around.code(self.blocks.take(p))) for p in parts]))
+
+    def _centre(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Midway between the two sets, or along the best pair: whichever bounds a sample closer."""
+        samples = [rows[:: 1 + len(rows) // _SAMPLE] for rows in (left, right)]
+        centres = [self.blocks.take(np.array(self.pair)).mean(0)]
+        centres.append(np.mean([self.blocks.take(rows).mean(0) for rows in samples], axis=0))
+        return min(centres, key=lambda c: sum(self._lengths(rows, c).max() for rows in samples))
+
+    def _halves(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The rows near the first and those far from it. Equal rows shrink to the lowest."""
+        lengths = self._lengths(rows, self.blocks.take(rows[:1])[0])
+        far = lengths > lengths.mean()
+        return [rows[far], rows[~far]] if far.any() else [rows.min(keepdims=True)]
+
+    def _screen(self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray, within: bool) -> None:
+        """Bound each row of `left` against its first `pairs` rows of `right`, tile by tile."""
+        tile = self.tile
+        tiles = list(self.sketches.subset(left, tile))
+        for start, others in zip(
+            range(0, len(right), tile), self.sketches.subset(right, tile), strict=True
+        ):
+            reaching = range(start if within else 0, np.count_nonzero(pairs > start), tile)
+            stops = [min(int(pairs[at]) - start, tile) for at in reaching]
+            bounds = [
+                kernels.distance_bound(tiles[at // tile], others, 0, stop, FARTHEST)
+                for at, stop in zip(reaching, stops, strict=True)
+            ]
+            for at, stop, bound in zip(reaching, stops, bounds, strict=True):
+                rows = left[at : at + tile]
+                self._confirm(rows, np.asarray(bound, float)[: len(rows)], right[start:][:stop])
+
+    def _confirm(self, rows: np.ndarray, bound: np.ndarray, others: np.ndarray) -> None:
+        """Record the `rows` whose bound reaches the best, the most promising first."""
+        waiting = np.flatnonzero(bound >= self.level)
+        waiting, batch = waiting[np.argsort(-bound[waiting])], 2
+        while len(waiting):
+            self.record(rows[waiting[:batch]], others)
+            waiting, batch = waiting[batch:], 4 * batch
+            waiting = waiting[bound[waiting] >= self.level]
+
+
+def _norms(points: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", points, points)
+
+
+def _descending(radii: np.ndarray, least: float) -> np.ndarray:
+    kept = np.flatnonzero(radii > least)
+    return kept[np.argsort(-radii[kept])]

@@ -1,0 +1,44 @@
+"""How often each candidate may be used."""
+
+import numpy as np
+
+from jaxdoe.problem.blocks import Blocks, scattered
+from jaxdoe.problem.copies import copies_before, first_copies
+
+_SAMPLE = 2048
+
+
+class Stock:
+    """`counts[row]` is how many runs may be made at a row.
+
+    Copies of one row would crowd out the others in a search, so the first stands for them all.
+    They are looked for only if a sample has some, since a few do no harm.
+    """
+
+    def __init__(self, blocks: Blocks, available: np.ndarray, n: int, replicates: bool) -> None:
+        self.available, self.replicates = available, replicates
+        self.counts = available.astype(np.int32)
+        self.first: np.ndarray | None = None
+        sample = blocks.take(scattered(blocks.count, _SAMPLE))
+        if (first_copies(sample) != np.arange(len(sample))).any():
+            self.first = first_copies(np.asarray(blocks.values)[: blocks.count])
+            self.counts = np.bincount(self.first[available], minlength=blocks.count)
+        if replicates:
+            self.counts = n * (self.counts > 0)
+
+    def representatives(self, rows: np.ndarray) -> np.ndarray:
+        """The rows that stand for `rows` in the search."""
+        return np.unique(rows if self.first is None else self.first[rows])
+
+    def left(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """How many more runs may be made at each of `rows`, which ascend, beside `design`."""
+        used = np.searchsorted(rows, design).clip(max=len(rows) - 1)
+        return self.counts[rows] - np.bincount(used[rows[used] == design], minlength=len(rows))
+
+    def indices(self, design: np.ndarray) -> np.ndarray:
+        """The rows of the table for a finished design: the lowest copies, in ascending order."""
+        if self.first is None or self.replicates:
+            return np.sort(design)
+        rows = np.flatnonzero(self.available & np.isin(self.first, design))
+        wanted = np.bincount(design, minlength=len(self.first))
+        return rows[copies_before(self.first[rows]) < wanted[self.first[rows]]]
