@@ -31,4 +31,4 @@ def optimal(candidates, n, *, model=None, criterion="D", prior=None, existing=No
         best = exchange_search(problem, Determinant(), n, stock, spanning, effort, seed, progress)
     indices = stock.indices(best.design)
     value = np.exp((problem.model.log_volume - best.loss) / len(problem.model.names)) / (n + len(made))
-    return Design(indices, table.rows(indices), "x", {"a":"b"}, problem.model.names, value)
+    return Design(indices, table.rows(indices), f"D-optimal design: {n} runs", {"factors": counted(table.names), "D": f"{value:.5g}"}, problem.model.names, value)

@@ -24,7 +24,7 @@ def split_labels(data: Any, labels: Any, role: str) -> tuple[Table, np.ndarray |
         raise ValueError(
             f"{role}: candidates has no column {labels!r}. {suggestion(labels, frame.columns)}"
         )
-    table = as_table(frame, "candidates", without=labels)
+    table = as_table(frame, "candidates", only=set(map(str, frame.columns)) - {labels})
     return table, _codes(frame.get_column(labels), len(table), role)
 
 

@@ -1,51 +1,133 @@
 """A model: its terms' names, how to compute them, and how they relate to the user's units."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.problem.checks import suggestion
-from jaxdoe.problem.columns import Columns
-from jaxdoe.problem.monomials import Monomial, Products, expansion, picks_of
-from jaxdoe.problem.table import Table
+from jaxdoe.problem.coding import Coding
+from jaxdoe.problem.factors import Factors
+from jaxdoe.problem.formula import MOST_TERMS, parse_formula
+from jaxdoe.problem.monomials import Expression, Products, Span, picks_of
+from jaxdoe.problem.named import NAMED, named_terms
 
-NAMED = ("linear", "interaction", "quadratic")
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Function:
+    """Turns rows of factors into rows of terms, by a user's function of one run."""
+
+    scale: np.ndarray
+    function: Callable[[jax.Array], Any] = field(metadata={"static": True})
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        terms = jax.vmap(lambda run: jnp.asarray(self.function(run), rows.dtype))(rows)
+        return terms.reshape(len(rows), -1) / self.scale
 
 
 @dataclass(frozen=True)
 class Model:
-    """`terms` computes the terms from factors coded to [-1, 1], which keeps them well conditioned."""
+    """`terms` computes the coded terms: the user's own, in a basis that is better conditioned.
+
+    `effects` names the written term that each column comes from. For a model that `is_named`, the
+    coded terms are those of factors on [-1, 1], and the A and E criteria refer to them.
+    """
 
     label: str
     names: tuple[str, ...]
-    terms: Products
-    monomials: list[Monomial]
+    effects: tuple[str, ...]
+    terms: Products | Function
+    is_named: bool = False
+    coding: Coding | None = None
+
+    @property
+    def is_polynomial(self) -> bool:
+        """Whether the terms are sure to be finite, and of order 1 over the candidates."""
+        terms = self.terms
+        return isinstance(terms, Products) and not any(
+            isinstance(atoms, Expression) for atoms in terms.derived
+        )
 
     @cached_property
     def to_coded(self) -> np.ndarray:
         """The matrix C with coded terms = the user's terms · C."""
-        return expansion(self.monomials, -self.terms.centre / self.terms.scale, 1 / self.terms.scale)
+        if self.coding is None or isinstance(self.terms, Function):
+            return np.diag(1 / self.terms.scale)
+        span = Span(self.coding.monomials, self.coding.factors.mixture)
+        return span.expansion(-self.terms.centre / self.terms.scale, 1 / self.terms.scale)
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """The matrix that turns the coded terms' coefficients into those that A and E refer to."""
+        return np.eye(len(self.names)) if self.is_named else self.to_coded
 
     @property
     def log_volume(self) -> float:
         """What to add to log det M in coded terms to get it in the user's."""
-        return 2 * float(np.log(np.append(self.terms.scale, 1))[self.terms.picks].sum())
+        logs = np.log(np.append(self.terms.scale, 1))
+        return 2 * float((logs[self.terms.picks] if isinstance(self.terms, Products) else logs).sum())
+
+    def rescaled(self, sizes: np.ndarray) -> Self:
+        """The model with each atom, or each term of a function, divided by its size."""
+        scale = self.terms.scale * np.where(sizes > 0, sizes, 1)
+        return replace(self, terms=replace(self.terms, scale=scale))
 
 
-def build_model(model: Any, table: Table, columns: Columns) -> Model:
-    """The model that the `model` argument describes, on this table."""
+def columns_used(model: Any, names: Sequence[str]) -> set[str] | None:
+    """The columns that a formula reads; None for a model that takes them all."""
+    if not isinstance(model, str) or model in NAMED:
+        return None
+    if model not in names and (advice := suggestion(model, NAMED)).startswith("Did"):
+        raise ValueError(f"There is no model {model!r}. {advice}")
+    return {name for term in parse_formula(model, names) for n in term for name in n.columns()}
+
+
+def build_model(model: Any, factors: Factors) -> Model:
+    """The model that the `model` argument describes, on these factors."""
     model = "linear" if model is None else model
-    if model not in NAMED:
-        raise ValueError(f"There is no model {model!r}. {suggestion(model, NAMED)}")
-    factors = range(len(table.names))
-    monomials: list[Monomial] = [(), *((k,) for k in factors)]
-    if model != "linear":
-        monomials += combinations(factors, 2)
-    if model == "quadratic":
-        monomials += [(k, k) for k in factors]
-    half = np.where(columns.varies, (columns.high - columns.low) / 2, 1)
-    terms = Products((columns.low + columns.high) / 2, half, picks_of(monomials), ())
-    return Model(model, tuple(":".join(table.names[k] for k in m) for m in monomials), terms, monomials)
+    if callable(model):
+        return _from_function(model, factors)
+    if not isinstance(model, str):
+        raise ValueError(f"model must be a name, a formula or a function, not {model!r}.")
+    is_named = model in NAMED
+    if is_named:
+        label, terms = named_terms(model, factors)
+    else:
+        columns_used(model, factors.names)
+        label, terms = repr(model), parse_formula(model, factors.names)
+        factors = replace(factors, mixture=None)
+    coding = Coding(terms, factors)
+
+    centre, scale = np.zeros(len(coding.labels)), np.ones(len(coding.labels))
+    shiftable = Span(coding.monomials, factors.mixture).shiftable()
+    for k, (low, high) in enumerate(zip(factors.low, factors.high, strict=True)):
+        if factors.mixture and k in factors.mixture.components:
+            scale[k] = factors.mixture.total
+        elif k in shiftable:
+            centre[k], scale[k] = (low + high) / 2, (high - low) / 2 or abs(low) or 1
+        else:
+            scale[k] = max(-low, high) or 1
+    products = Products(centre, scale, picks_of(coding.monomials), tuple(coding.derived))
+    return Model(label, tuple(coding.names), tuple(coding.effects), products, is_named, coding)
+
+
+def _from_function(function: Callable[[jax.Array], Any], factors: Factors) -> Model:
+    run = jax.ShapeDtypeStruct((len(factors.names),), float)
+    try:
+        shape = jax.eval_shape(lambda run: jnp.asarray(function(run), float), run).shape
+    except (TypeError, ValueError, IndexError) as error:
+        raise ValueError(
+            f"model must be a JAX function from one run, an array of {len(factors.names)} factors, "
+            f"to its terms. Calling it raised: {error}"
+        ) from error
+    size = int(np.prod(shape))
+    if len(shape) > 1 or not 1 <= size <= MOST_TERMS:
+        raise ValueError(f"model must return 1 to {MOST_TERMS:,} terms in 1-D, not shape {shape}.")
+    names = tuple(f"term{k + 1}" for k in range(size))
+    label = getattr(function, "__name__", "function").strip("<>")
+    return Model(label, names, names, Function(np.ones(size), function))

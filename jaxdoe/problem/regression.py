@@ -9,6 +9,7 @@ import numpy as np
 from jaxdoe.problem.blocks import Blocks, Values, block_rows
 from jaxdoe.problem.checks import listing
 from jaxdoe.problem.columns import summarise
+from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.model import Model, build_model
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.table import Table
@@ -65,7 +66,7 @@ def set_up(table: Table, model: Any, prior: Prior | None, existing: np.ndarray) 
         raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
     blocks = Blocks.of(table.values, block_rows(*table.values.shape))
     columns = summarise(table, blocks)
-    built = build_model(model, table, columns)
+    built = build_model(model, Factors(table.names, table.levels, columns.low, columns.high))
     base = [model_matrix(built, existing)]
     if prior is not None:
         if len(prior.mean) != len(built.names):

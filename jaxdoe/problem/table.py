@@ -1,8 +1,8 @@
 """Arrays and frames as numbers with column names, and back."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import jax
 import narwhals as nw
@@ -10,6 +10,18 @@ import numpy as np
 
 from jaxdoe.problem.blocks import Values
 from jaxdoe.problem.checks import listing
+from jaxdoe.problem.levels import encode
+
+_TEXT = (nw.String, nw.Categorical, nw.Enum)
+
+
+class Layout(Protocol):
+    """Factors' names, and the levels of the categorical ones by position."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+    @property
+    def levels(self) -> dict[int, tuple[str, ...]]: ...
 
 
 @dataclass(frozen=True)
@@ -20,18 +32,15 @@ class Table:
     source: Any
     values: Values
     names: tuple[str, ...]
+    levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
-    def is_frame(self) -> bool:
-        return isinstance(self.source, nw.DataFrame)
-
     def rows(self, indices: np.ndarray) -> Any:
         """The chosen rows, as the kind of table that the user gave."""
         chosen = self.source[indices]
-        return chosen.to_native() if self.is_frame else chosen
+        return chosen.to_native() if isinstance(chosen, nw.DataFrame) else chosen
 
     def require_finite(self) -> None:
         """Refuse a missing or infinite cell, by name."""
@@ -46,43 +55,6 @@ class Table:
             )
 
 
-def as_table(data: Any, role: str, without: str | None = None) -> Table:
-    """Read an array, or a frame less one column. An array is neither copied nor checked yet."""
-    frame = as_frame(data)
-    if frame is None:
-        table = _from_array(data, role)
-    else:
-        table = _from_frame(frame, [label for label in frame.columns if label != without], role)
-    if 0 in table.values.shape:
-        raise ValueError(f"{role} has no {'columns' if len(table) else 'rows'}.")
-    return table
-
-
-def matching(data: Any, like: Table, role: str) -> np.ndarray:
-    """The finite rows of `data` in the columns of `like`: a frame by name, an array by position."""
-    frame = as_frame(data)
-    if data is None or (frame is None and np.size(data) == 0):
-        return np.empty((0, len(like.names)))
-    if frame is None:
-        table = _from_array(data, role)
-        if len(table.names) != len(like.names):
-            raise ValueError(
-                f"{role} has {len(table.names)} columns but {like.role} has {len(like.names)}. "
-                "Give one row for each run, with the same columns in the same order."
-            )
-    else:
-        labels = {str(label): label for label in frame.columns}
-        if missing := [name for name in like.names if name not in labels]:
-            remedy = "Frames are matched by name" if like.is_frame else "Give both as frames"
-            raise ValueError(
-                f"{role} lacks these columns of {like.role}: {listing(missing)}. "
-                f"{remedy}; it has {listing(labels)}."
-            )
-        table = _from_frame(frame, [labels[name] for name in like.names], role)
-    table.require_finite()
-    return np.asarray(table.values, dtype=float)
-
-
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """`data` as a frame, if it is a frame or a series of any library."""
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
@@ -91,6 +63,52 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     if isinstance(wrapped, nw.Series):
         return wrapped.to_frame()
     return wrapped if isinstance(wrapped, nw.DataFrame) else None
+
+
+def column_names(data: Any, role: str) -> tuple[str, ...]:
+    """The names by which a formula knows the columns: a frame's own, or x1, x2, ... in an array."""
+    frame = as_frame(data)
+    return _from_array(data, role).names if frame is None else tuple(map(str, frame.columns))
+
+
+def as_table(data: Any, role: str, only: Collection[str] | None = None) -> Table:
+    """Read an array, or `only` some columns of a frame. An array is not copied or checked yet."""
+    frame = as_frame(data)
+    if frame is None:
+        table = _from_array(data, role)
+    else:
+        labels = [label for label in frame.columns if only is None or str(label) in only]
+        table = _from_frame(frame, labels, role, None)
+        _refuse_identifiers(table)
+    if 0 in table.values.shape:
+        raise ValueError(f"{role} has no {'factors' if len(table) else 'rows'}.")
+    return table
+
+
+def matching(data: Any, like: Layout, role: str) -> np.ndarray:
+    """The finite rows of `data` in the factors of `like`: a frame by name, an array by position."""
+    frame = as_frame(data)
+    if data is None or (frame is None and np.size(data) == 0):
+        return np.empty((0, len(like.names)))
+    if frame is None:
+        table = _from_array(data, role)
+        if like.levels:
+            raise ValueError(f"{role} must be a frame, because some factors are categorical.")
+        if len(table.names) != len(like.names):
+            raise ValueError(
+                f"{role} has {len(table.names)} columns but the candidates have {len(like.names)} "
+                f"({listing(like.names)}). Give one row a run, with those columns in that order."
+            )
+    else:
+        labels = {str(label): label for label in frame.columns}
+        if missing := [name for name in like.names if name not in labels]:
+            raise ValueError(
+                f"{role} lacks these columns of the candidates: {listing(missing)}. Frames are "
+                f"matched by name (an array's are x1, x2, ...), and it has {listing(labels)}."
+            )
+        table = _from_frame(frame, [labels[name] for name in like.names], role, like.levels)
+    table.require_finite()
+    return np.asarray(table.values, dtype=float)
 
 
 def _from_array(data: Any, role: str) -> Table:
@@ -113,16 +131,40 @@ def _from_array(data: Any, role: str) -> Table:
     return Table(role, source, values, tuple(f"x{k + 1}" for k in range(values.shape[1])))
 
 
-def _from_frame(frame: nw.DataFrame[Any], labels: list[Any], role: str) -> Table:
+def _from_frame(
+    frame: nw.DataFrame[Any],
+    labels: Sequence[Any],
+    role: str,
+    known: dict[int, tuple[str, ...]] | None,
+) -> Table:
+    """With `known`, exactly those columns are categorical, and have those levels."""
     values = np.empty((len(frame), len(labels)), order="F")
+    levels = {}
     for position, label in enumerate(labels if len(frame) else []):
-        values[:, position] = _numbers(frame.get_column(label), label, role)
-    return Table(role, frame, values, tuple(map(str, labels)))
+        column, subject = frame.get_column(label), f"Column {label!r} of {role}"
+        if column.dtype in _TEXT if known is None else position in known:
+            given = None if known is None else known[position]
+            values[:, position], levels[position] = encode(column, subject, given)
+        else:
+            values[:, position] = _numbers(column, subject)
+    return Table(role, frame, values, tuple(map(str, labels)), levels)
 
 
-def _numbers(column: nw.Series[Any], label: Hashable, role: str) -> np.ndarray:
-    if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-        raise ValueError(
-            f"Column {label!r} of {role} holds {column.dtype}, not numbers. Convert or drop it."
-        )
-    return column.cast(nw.Float64).to_numpy()
+def _numbers(column: nw.Series[Any], subject: str) -> np.ndarray:
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column.cast(nw.Float64).to_numpy()
+    if column.dtype.is_temporal():
+        raise ValueError(f"{subject} holds dates or times. Leave it out, or convert it to numbers.")
+    try:
+        return np.array(column.to_list(), dtype=float).reshape(len(column))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{subject} should hold numbers: {error}") from None
+
+
+def _refuse_identifiers(table: Table) -> None:
+    for position, levels in table.levels.items():
+        if len(levels) == len(table) > 3 and len(table.names) > 1:
+            raise ValueError(
+                f"Column {table.names[position]!r} of {table.role} is text that differs in every "
+                "row, so it labels the rows and is no factor. Leave it out."
+            )

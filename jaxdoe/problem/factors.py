@@ -1,0 +1,27 @@
+"""What a model needs to know about the factors, whether they come from a table or a space."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Mixture(NamedTuple):
+    """Factors, by position, whose values sum to `total` in every run."""
+
+    components: tuple[int, ...]
+    total: float
+
+
+@dataclass(frozen=True)
+class Factors:
+    """The columns of a run. A categorical factor is stored as the position of its level.
+
+    `levels` maps the position of each categorical factor to the names of its levels.
+    """
+
+    names: tuple[str, ...]
+    levels: dict[int, tuple[str, ...]]
+    low: np.ndarray
+    high: np.ndarray
+    mixture: Mixture | None = None

@@ -1,0 +1,71 @@
+"""Categorical factors: text columns as codes, and codes as numbers that favour no level."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from jaxdoe.problem.checks import listing
+
+MOST_LEVELS = 500
+
+
+def contrasts(levels: int) -> np.ndarray:
+    """Levels × (levels − 1) Helmert contrasts: column k sets level k + 1 against those before it.
+
+    They are orthonormal over equally likely levels, which makes the levels the corners of a
+    regular simplex. Renaming levels only rotates it, and that changes no criterion.
+
+    >>> contrasts(2).ravel()
+    array([-1.,  1.])
+    """
+    level, later = np.arange(levels)[:, None], np.arange(1, levels)
+    return ((level == later) * later - (level < later)) * np.sqrt(levels / (later * (later + 1)))
+
+
+def encode(
+    column: nw.Series[Any], subject: str, known: tuple[str, ...] | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's position among the levels, NaN where it has none, and the levels' names.
+
+    The levels are `known`, or else those that occur, sorted, so that row order does not matter.
+    """
+    present = ~column.is_null().to_numpy()
+    text = column.filter(present).cast(nw.String)
+    found = sorted(text.unique().to_list())
+    if known is None:
+        _require_levels(found, subject, declared=column.dtype != nw.String)
+    levels = tuple(found) if known is None else known
+    if unseen := sorted(set(found) - set(levels)):
+        raise ValueError(
+            f"{subject} has the level {listing(unseen)}, which the candidates lack. "
+            f"Theirs are {listing(levels)}."
+        )
+    codes = np.full(len(column), np.nan)
+    if found:
+        positions = [levels.index(level) for level in found]
+        codes[present] = text.replace_strict(found, positions, return_dtype=nw.Int32).to_numpy()
+    return codes, levels
+
+
+def _require_levels(found: list[str], subject: str, declared: bool) -> None:
+    """Refuse text that is no factor: numbers with a stray cell, or labels by the thousand."""
+    words = [level for level in found[: 2 * MOST_LEVELS] if not _is_number(level)]
+    if not declared and 0 < 2 * len(words) < min(len(found), 2 * MOST_LEVELS):
+        raise ValueError(
+            f"{subject} holds numbers, but also {listing(words)}. Correct those cells, or give "
+            "the column a categorical type if its values are levels."
+        )
+    if len(found) > MOST_LEVELS:
+        raise ValueError(
+            f"{subject} is text with {len(found):,} different values, and a categorical factor "
+            f"may have {MOST_LEVELS}. Leave it out, or convert it to numbers."
+        )
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

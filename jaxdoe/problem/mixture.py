@@ -1,0 +1,33 @@
+"""Recognising the components of a mixture in a table."""
+
+import numpy as np
+
+from jaxdoe.problem.blocks import Blocks, scattered
+from jaxdoe.problem.factors import Factors, Mixture
+
+# Files round their numbers: three times 0.333 still counts as a total of 1.
+_ROUNDING = 0.011
+_SAMPLE = 2000
+
+
+def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
+    """Columns that vary, are never negative, and have the same sum in every row, if any do."""
+    spans = factors.high - factors.low
+    columns = [k for k in np.flatnonzero((factors.low >= 0) & (spans > 0)) if k not in factors.levels]
+    if not 2 <= len(columns) < blocks.count - 1:
+        return None
+    sample = blocks.take(scattered(blocks.count, _SAMPLE))[:, columns]
+    # The combination that is constant: its weights are equal on the components, and else zero.
+    coded = (sample - sample.mean(0)) / spans[columns]
+    strengths, directions = np.linalg.eigh(np.einsum("ij,ik->jk", coded, coded) / len(coded))
+    if strengths[0] > (2 * _ROUNDING) ** 2:
+        return None
+    loadings = np.abs(directions[:, 0])
+    components = np.array(columns)[loadings > 0.02 * loadings.max()]
+    if len(components) < 2:
+        return None
+    sums = np.asarray(blocks.values[: blocks.count, components].sum(1))
+    total, slack = float(np.median(sums)), np.ptp(sums)
+    if slack > min(2 * _ROUNDING * total, 0.1 * spans[components].min()):
+        return None
+    return Mixture(tuple(components.tolist()), total)
