@@ -1,0 +1,66 @@
+"""The `jaxdoe` program: its commands, and how it ends."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from jaxdoe.cli import commands
+from jaxdoe.cli.demo import demo
+from jaxdoe.cli.terminal import say
+
+_MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+_HELP = """Design of experiments: which few runs to make, from millions of candidates.
+
+```
+jaxdoe demo
+jaxdoe kennard-stone spectra.csv -n 30 --no-scale --ignore fat
+jaxdoe optimal candidates.csv -n 25 --model quadratic -o runs.csv
+jaxdoe evaluate runs.csv candidates.csv --model quadratic
+```
+"""
+
+
+def _version() -> str:
+    try:
+        return version("jaxdoe")
+    except PackageNotFoundError:
+        return "unknown (jaxdoe is not installed)"
+
+
+app = App(
+    name="jaxdoe",
+    help=_HELP,
+    help_format="markdown",
+    version=_version,
+    default_parameter=Parameter(negative_iterable=()),
+    result_action="return_none",
+    suppress_keyboard_interrupt=False,
+)
+for command in (commands.kennard_stone, commands.optimal, commands.evaluate, demo):
+    app.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        app(arguments, print_error=False, exit_on_error=False)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        say(
+            f"jaxdoe: {error.filename}: {error.strerror}." if error.filename else f"jaxdoe: {error}"
+        )
+        return _MISTAKE
+    except (CycloptsError, ValueError) as error:
+        say(f"jaxdoe: {error}")
+        return _MISTAKE
+    return 0

@@ -1,0 +1,85 @@
+"""What the text in a cell means: a number, a date, a level or a formula."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+NUMBER_LIKE = r"^[-+−(<>≤≥~$€£ ]*[.,]?\d[\d.,'\xa0\x{202f} ]*([eE][-+]?\d+)?[-)%$€£ ]*$"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d\d?:\d\d:\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d+|{_MONTH} \d\d?,? \d+)($|[ T.,])"
+)
+_THOUSAND = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"
+"""A number such as 1,234, whose mark may be a decimal one or separate thousands."""
+
+_FORMULA = r"\s*([=@]|[-+]\s*\S)"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes numbers. Unless the user `declared` it, the other mark is in doubt."""
+
+    decimal: str = "."
+    declared: bool = False
+
+    @classmethod
+    def of(cls, sample: pa.ChunkedArray, separator: str) -> Self:
+        """The notation that a sample of cells shows. Semicolons suggest decimal commas."""
+        numbers = sample.filter(matches(sample, NUMBER))
+        clear = numbers.filter(~matches(numbers, _THOUSAND % "[.,]"))
+        commas = matches(clear, ",").sum() > matches(clear, r"\.").sum()
+        return cls(
+            "," if commas or (separator == ";" and not matches(numbers, r"\.").any()) else "."
+        )
+
+    def numbers(self, cells: pa.ChunkedArray) -> np.ndarray:
+        """Each cell's number, correctly rounded, or NaN where it has none for certain."""
+        other = "," if self.decimal == "." else "."
+        with suppress(pa.ArrowInvalid):
+            if self.decimal == ".":
+                return cells.cast(pa.float64()).to_numpy()
+            if not pc.any(pc.match_substring(cells, other)).as_py():
+                return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
+        text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
+        marks = rf"[ '\xa0\x{{202f}}{other if self.declared else ''}]"
+        grouped = matches(text, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{self.decimal}]\d*)?$")
+        if grouped.any():
+            text = pc.if_else(grouped, pc.replace_substring_regex(text, marks, ""), text)
+        certain = matches(text, NUMBER) & ~matches(text, _THOUSAND % f"[{other}]")
+        text = pc.if_else(certain, pc.replace_substring(text, ",", "."), None)
+        return text.cast(pa.float64()).to_numpy()
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which cells match, spaces around them aside."""
+    found = pc.match_substring_regex(pc.utf8_trim_whitespace(cells), pattern)
+    return found.to_numpy(zero_copy_only=False)
+
+
+def label(cell: str) -> str:
+    """The name or level in a cell, without stray spaces or the apostrophe that `inert` adds."""
+    text = re.sub(rf"^'(?={_FORMULA})", "", cell.strip())
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def folded(text: str) -> str:
+    """What stays the same when someone types a label again."""
+    return unicodedata.normalize("NFKC", label(text)).casefold().removesuffix(".")
+
+
+def inert(cell: str) -> str:
+    """The cell, behind an apostrophe if a spreadsheet would run it as a formula.
+
+    >>> [inert(cell) for cell in ("=A1", "-1,5", "+", "-Cl")]
+    ["'=A1", '-1,5', '+', "'-Cl"]
+    """
+    is_number = re.match(NUMBER, cell.strip()) or re.fullmatch(r"\s*[-+]\d[\d.,'\s]*", cell)
+    return f"'{cell}" if re.match(_FORMULA, cell) and not is_number else cell

@@ -1,0 +1,79 @@
+"""Delimited text cut into rows of cells, each row with the line that it starts on."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from jaxdoe.cli.header import ADVICE
+from jaxdoe.cli.terminal import say
+
+_BLOCK_BYTES = 1 << 22
+
+
+def split_records(
+    text: pa.Buffer, source: str, separator: str, width: int, start: int
+) -> tuple[pa.Table, np.ndarray]:
+    """The rows that are not empty, and their lines, in UTF-8 `text` whose first line is `start`."""
+    cells, ragged = _split(text, source, separator, width)
+    regular = np.delete(np.arange(len(cells) + len(ragged)), list(ragged))
+    heights = np.ones(len(cells) + len(ragged), dtype=int)
+    for column in filter(_has_line_ends, cells.columns):
+        heights[regular] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
+    lines = start + np.cumsum(heights) - heights
+
+    for position, row in ragged.items():
+        if row.text.replace(separator, "").strip():
+            raise ValueError(
+                f"{source}, line {lines[position]} has {row.actual_columns} cells, but line "
+                f"{start} has {width}: {row.text[:60]!r}. Look for a lost or extra {separator!r} "
+                f"or quote, or give another --separator. {ADVICE}"
+            )
+    # A stray quote swallows the rows after it into one cell.
+    if len(tall := lines[heights > 1]):
+        if bytes(text).count(b'"') % 2:
+            raise unclosed_quote(source, tall[-1])
+        say(f"{source}: a quoted cell on line {tall[0]} runs over several lines.")
+
+    empty = np.ones(len(cells), dtype=bool)
+    for column in cells.columns:
+        if empty.any():
+            empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
+    return cells.filter(~empty) if empty.any() else cells, lines[regular][~empty]
+
+
+def unclosed_quote(source: str, line: int) -> ValueError:
+    """The error for a quote that runs to the end of the file."""
+    return ValueError(f'{source}, line {line} opens a quote (") and never closes it.')
+
+
+def _split(
+    text: pa.Buffer, source: str, separator: str, width: int
+) -> tuple[pa.Table, dict[int, csv.InvalidRow]]:
+    """The rows of `width` cells, and the others by their position among all."""
+    names = [str(k) for k in range(width)]
+    read = csv.ReadOptions(block_size=_BLOCK_BYTES, column_names=names)
+    parse = csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    convert = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    ragged: dict[int, csv.InvalidRow] = {}
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row
+        return "skip"
+
+    with suppress(pa.ArrowInvalid):
+        return csv.read_csv(pa.BufferReader(text), read, parse, convert), ragged
+    # Only a single thread knows the number of a row.
+    read.use_threads, parse.invalid_row_handler = False, set_aside
+    try:
+        return csv.read_csv(pa.BufferReader(text), read, parse, convert), ragged
+    except pa.ArrowInvalid:
+        raise ValueError(f"{source} has a row that never ends. Is a quote unclosed?") from None
+
+
+def _has_line_ends(column: pa.ChunkedArray) -> bool:
+    """A search of the raw text, which is many times faster than one cell by cell."""
+    texts = (bytes(chunk.buffers()[-1]) for chunk in column.chunks)
+    return any(b"\n" in text or b"\r" in text for text in texts)

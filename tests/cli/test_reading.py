@@ -1,0 +1,149 @@
+"""Files as people save them give the same factors, or a message that names the cause."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jaxdoe.cli.factors import choose_factors
+from jaxdoe.cli.files import read_sheet
+from jaxdoe.cli.options import ALL_COLUMNS, Columns, Reading
+
+CLEAN = "°C,bar,métal\n300.5,-1.25,Pd\n310,0.1,None\n1320.75,2,Pd\n305,4.5,NA\n"
+FACTORS = {
+    "°C": [300.5, 310, 1320.75, 305],
+    "bar": [-1.25, 0.1, 2, 4.5],
+    "métal": ["Pd", "None", "Pd", "NA"],
+}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def factors(content, columns=ALL_COLUMNS, model=None, **reading):
+    path = Path("in.csv")
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return choose_factors(read_sheet(path, Reading(**reading)), columns, model).to_pydict()
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": EUROPEAN,
+    "spaces between thousands": EUROPEAN.replace("1320", "1\xa0320"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "empty rows": "\n" + CLEAN.replace("Pd\n", "Pd\n\n  \n,,\n"),
+    "empty column": CLEAN.replace("\n", ",\n"),
+    "title": "Trial 7\n\n" + CLEAN,
+    "padded title": "Trial 7;;\n;;\n" + EUROPEAN,
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": CLEAN.replace("Pd", '"Pd"').replace("310", '"310"'),
+    "typographic minus": CLEAN.replace("-", "−"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_the_form_of_a_file_does_not_change_its_factors(form):
+    assert factors(SAVED[form]) == FACTORS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        *[
+            (CLEAN.replace("0.1", cell), f"line 3, column 'bar': '{cell}' is not a number")
+            for cell in ("n/a", "<0.1", "inf", "nan", "1e999")
+        ],
+        (CLEAN.replace("0.1", ""), "line 3, column 'bar': the empty cell is not a number"),
+        ("Title\n\n" + CLEAN.replace("Pd\n", "Pd\n\n \n").replace("4.5", "?"), "line 11, column"),
+        (CLEAN.replace("None", '"No\nne"').replace("4.5", "?"), "line 6, column 'bar'"),
+        (CLEAN.replace("None", ""), "line 3, column 'métal': the empty cell needs a level"),
+        (CLEAN.replace("None", "pd"), "line 3, .* is almost 'Pd' on line 2.*--categorical"),
+        (CLEAN.replace("310,", "310 "), "line 3 has 2 cells, but line 1 has 3"),
+        (CLEAN.replace("None", '"None'), "line 3 opens a quote"),
+        (CLEAN.replace("310", '"1,310"'), "line 3, .* thousands separator.*--decimal"),
+        (EUROPEAN.replace("310", "1.310"), "line 3, .* thousands separator.*--decimal"),
+        (CLEAN + "1,2,Total\n", "line 6 says 'Total'"),
+        (CLEAN.replace("bar", "°C"), "several columns named '°C'"),
+        (CLEAN.partition("\n")[2], "line 1 could be data or column names.*--header"),
+        ("1,2,3\n4,5,6\n7,8,9\n", "line 1 could be data"),
+        ("lo,hi\nlo,lo\nhi,hi\n", "line 1 could be data"),
+        ("T, C;P, bar\n1,5;2,5\n3,5;4,5\n", "could be ';' or ','.*--separator"),
+        ("a,b\n", "no rows"),
+        (CLEAN.replace("None", "None\0"), "line 3 has a NUL"),
+        ("", "is empty"),
+        (b"a,b\n\x81\x8d,\x8f\n", "--encoding"),
+    ],
+)
+def test_a_defect_is_named(content, message):
+    with pytest.raises(ValueError, match=message):
+        factors(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "reading", "expected"),
+    [
+        ("1,2\n3,4\n", {"header": 0}, {"x1": [1, 3], "x2": [2, 4]}),
+        ("1,2\n3,4\n", {"header": 1}, {"1": [3], "2": [4]}),
+        ("by,me\na,b\n3,4\n", {"header": 2}, {"a": [3], "b": [4]}),
+        ("a;b\n1.234;2,5\n", {"decimal": "comma"}, {"a": [1234], "b": [2.5]}),
+        ("a\tb\n1,234\t2.5\n", {"decimal": "point"}, {"a": [1234], "b": [2.5]}),
+        ("a\n1,5\n2,5\n", {"separator": ";"}, {"a": [1.5, 2.5]}),
+        ("вес,b\n1,2\n".encode("cp1251"), {"encoding": "cp1251"}, {"вес": [1], "b": [2]}),
+    ],
+)
+def test_an_option_settles_a_doubt(content, reading, expected):
+    assert factors(content, **reading) == expected
+
+
+def test_wavelengths_are_names():
+    assert list(factors("850,852,854\n2.1,2.2,2.3\n2.4,2.3,2.9\n")) == ["850", "852", "854"]
+
+
+def test_signs_are_levels():
+    assert factors("a,b\n+,-\n-,0\n+,+\n") == {"a": ["+", "-", "+"], "b": ["-", "0", "+"]}
+
+
+@pytest.mark.parametrize("form", ["{!r},0", "{!r};0"])
+def test_numbers_are_rounded_exactly(form):
+    values = np.random.default_rng(0).normal(size=300).tolist()
+    text = "\n".join(["a" + form[4] + "b", *map(form.format, values)])
+    assert factors(text.replace(".", ",") if ";" in form else text)["a"] == values
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("name", "ant bee cat dog", "labels the rows"),
+        ("day", "2024-01-01 2024-01-01 2024-01-02 2024-01-02", "dates"),
+        ("day", "1.2.2024 1.2.2024 2.2.2024 2.2.2024", "dates"),
+        ("", "0 1 2 3", "has no name"),
+        ("sample_id", "1 2 3 4", "numbers the rows"),
+        ("row", "17 3 250 9", "numbers the rows"),
+    ],
+)
+def test_an_identifier_is_never_silently_a_factor(name, cells, reason):
+    text = f"{name},x\n" + "".join(f"{cell},{k}\n" for k, cell in enumerate(cells.split()))
+    with pytest.raises(ValueError, match=f"{reason}.* Add --ignore {name or 'column1'}"):
+        factors(text)
+    assert factors(text, Columns(ignore=(name or "column1",))) == {"x": [0, 1, 2, 3]}
+
+
+def test_columns_are_chosen_by_loose_names():
+    assert list(factors(CLEAN, Columns(ignore=(" BAR",)))) == ["°C", "métal"]
+    assert list(factors(CLEAN, Columns(factors=("MÉTAL", "bar")))) == ["bar", "métal"]
+    with pytest.raises(ValueError, match=r"no column 'barr'\. Did you mean 'bar'"):
+        factors(CLEAN, Columns(ignore=("barr",)))
+
+
+def test_the_user_may_insist_on_a_factor():
+    columns = Columns(factors=("run",), categorical=("dose",))
+    chosen = factors("run,dose,y\n1,5,\n2,10,\n3,none,\n", columns)
+    assert chosen == {"run": [1, 2, 3], "dose": ["5", "10", "none"]}
+
+
+def test_columns_outside_a_formula_may_hold_anything():
+    assert factors("id,a,b\nx,1,?\ny,2,3\n", model="a + a^2") == {"a": [1, 2]}
