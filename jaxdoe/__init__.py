@@ -5,15 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxdoe import core as core
+    from jaxdoe.analysis.evaluate import evaluate as evaluate
+    from jaxdoe.analysis.report import Report as Report
     from jaxdoe.designs.design import Design as Design
     from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
     from jaxdoe.designs.optimal import optimal as optimal
     from jaxdoe.problem.prior import Prior as Prior
+    from jaxdoe.problem.space import Space as Space
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
 _HOMES = {
     "Design": "designs.design",
     "Prior": "problem.prior",
+    "Report": "analysis.report",
+    "Space": "problem.space",
+    "evaluate": "analysis.evaluate",
     "kennard_stone": "designs.kennard_stone",
     "optimal": "designs.optimal",
 }

@@ -12,13 +12,24 @@ from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
-from jaxdoe.core.criteria import Criterion
+from jaxdoe.core.criteria import Criterion, Screened
 from jaxdoe.core.information import inverse_factor
-from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.core.swaps import SINGULAR, Pivots, all_swaps
+from jaxdoe.core.numerics import LEVEL, matmul, squared_norms
+from jaxdoe.core.swaps import Pivots, Swaps, all_swaps, swapped_inverse
 
-LEVEL = 1e-7
-"""Swaps this close count as equally good. It is far above rounding, so units do not steer a chain."""
+_SHORTLIST = 32
+
+
+class Supply(NamedTuple):
+    """Where and how often each candidate may be used.
+
+    A candidate fits only the slots of its `block`. Those with the same `item` are one experiment
+    offered in several blocks, and share their `stock`: how many more times it may be run.
+    """
+
+    stock: Int[Array, " candidates"]
+    item: Int[Array, " candidates"]
+    block: Int[Array, " candidates"]
 
 
 class Bans(NamedTuple):
@@ -53,30 +64,33 @@ def exchange(
     candidates: Float[Array, "candidates terms"],
     base: Float[Array, "rows terms"],
     design: Int[Array, " slots"],
-    n: ArrayLike,
-    stock: Int[Array, " candidates"],
+    blocks: Int[Array, " slots"],
+    supply: Supply,
     bans: Bans,
     least_gain: ArrayLike = 1e-10,
 ) -> Chain:
-    """Improve the first `n` entries of `design`, for as many steps as `bans` has.
+    """Improve `design`, which must not be singular, for as many steps as `bans` has.
 
-    `base` is a square root of the information from a prior and existing runs, and `stock` is how
-    many more times each candidate may be used. The start must not be singular. `vmap` this over
-    `design` or `bans` for many chains.
+    `base` is a square root of the information from a prior and existing runs. `blocks` gives each
+    slot's block, or -1 for a slot that is only padding. `vmap` over `design` or `bans` for many
+    chains.
     """
     rows, slots = jnp.arange(len(candidates)), jnp.arange(len(design))
 
     def factor_of(design: Array) -> Array:
-        return inverse_factor(base, jnp.where((slots < n)[:, None], candidates[design], 0))
+        return inverse_factor(base, jnp.where((blocks >= 0)[:, None], candidates[design], 0))
 
     def step(state: _State, turn: tuple[Array, Array, Array]) -> tuple[_State, None]:
         time, return_ban, leave_ban = turn
-        swaps = all_swaps(state.inverse, candidates, state.variance, candidates[state.design])
+        swaps = all_swaps(state.inverse, candidates, candidates[state.design], state.variance)
         record = state.behind * (1 + least_gain)
-        possible = (state.stock > 0)[:, None] & (slots < n) & (rows[:, None] != state.design)
+        possible = (jnp.where(state.stock > 0, supply.block, -2)[:, None] == blocks)
+        possible &= swaps.pivots.viable
         free = (state.enters_from <= time)[:, None] & (state.leaves_from <= time)
         gains = criterion.gains(swaps)
-        allowed = possible & (swaps.pivots.ratio > SINGULAR) & (free | (gains > record))
+        if isinstance(criterion, Screened):
+            gains = _measured(criterion, swaps, gains, possible & free)
+        allowed = possible & (free | (gains > record)) & (gains > 0)
         row, slot, gain = _first_best_swap(jnp.where(allowed, gains, 0), record)
 
         old = state.design[slot]
@@ -87,7 +101,7 @@ def exchange(
             design,
             inverse,
             variance,
-            state.stock + (rows == old) - (rows == row),
+            state.stock + (supply.item == supply.item[old]) - (supply.item == supply.item[row]),
             jnp.where(rows == old, time + 1 + return_ban, state.enters_from),
             jnp.where(slots == slot, time + 1 + leave_ban, state.leaves_from),
             jnp.where(gain > record, design, state.best),
@@ -99,7 +113,7 @@ def exchange(
         design,
         matmul(factor, factor.T),
         squared_norms(matmul(candidates, factor)),
-        stock,
+        supply.stock,
         bans.at_first,
         jnp.zeros_like(design),
         design,
@@ -124,11 +138,16 @@ def _first_best_swap(gains: Float[Array, "candidates slots"], record: Array) -> 
 def _swapped(state: _State, candidates: Array, row: Array, old: Array) -> tuple[Array, Array]:
     """The inverse and every candidate's variance after a swap, in O(candidates × terms)."""
     pair = candidates[jnp.stack([row, old])]
-    f, g = solved = matmul(pair, state.inverse)
-    with_f, with_g = matmul(solved, candidates.T)
+    with_f, with_g = matmul(matmul(pair, state.inverse), candidates.T)
     pivots = Pivots(with_f[row], with_f[old], with_g[old])
-    mixed = (jnp.outer(f, g) + jnp.outer(g, f)) / 2
-    return (
-        state.inverse - pivots.fall(jnp.outer(f, f), mixed, jnp.outer(g, g)),
-        state.variance - pivots.fall(with_f * with_f, with_f * with_g, with_g * with_g),
-    )
+    fall = pivots.fall(with_f * with_f, with_f * with_g, with_g * with_g)
+    return swapped_inverse(state.inverse, *pair), state.variance - fall
+
+
+def _measured(criterion: Screened, swaps: Swaps, estimates: Array, allowed: Array) -> Array:
+    """The exact gains of the most promising swaps, and zero for all others."""
+    ranking = jnp.where(allowed, jnp.nan_to_num(estimates), -jnp.inf).astype(jnp.float32).ravel()
+    best = lax.top_k(ranking, min(_SHORTLIST, len(ranking)))[1]
+    rows, slots = jnp.divmod(best, allowed.shape[1])
+    exact = criterion.paired(swaps.inverse, swaps.entering[rows], swaps.leaving[slots])
+    return jnp.zeros_like(estimates).at[rows, slots].set(exact)

@@ -56,11 +56,11 @@ def pick_farthest(
         (order, count, bound), level = state
         leader = jnp.argmax(bound >= level)
         distance = jnp.minimum(bound[leader], measured(points[leader]))
-        rival = jnp.where(rows == leader, distance, bound).max() * (1 - tolerance)
-        wins = (distance >= rival) & (rival > floor)
+        bound = jnp.where(rows == leader, distance, bound)
+        level = level_of(bound)
+        wins = (jnp.argmax(bound >= level) == leader) & (level > floor)
         gaps = jnp.where(wins, distances_to(points, points[leader], weights), jnp.inf)
-        own = jnp.where(wins, -jnp.inf, distance)
-        bound = jnp.where(rows == leader, own, jnp.minimum(bound, gaps))
+        bound = jnp.where(wins & (rows == leader), -jnp.inf, jnp.minimum(bound, gaps))
         return Picks(order.at[count].set(leader), count + wins, bound), level_of(bound)
 
     def level_of(bound: Array) -> Array:

@@ -7,6 +7,9 @@ from jaxtyping import Array, Float, Int
 TIE = 1e-12
 """Relative differences below this are rounding noise, and do not break a tie."""
 
+LEVEL = 1e-7
+"""A search takes scores this close as equal. It is far above rounding, so units do not steer it."""
+
 
 def matmul(left: Array, right: Array) -> Array:
     """`left @ right` at full precision; a GPU would otherwise round float32 to TF32."""

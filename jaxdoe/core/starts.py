@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jaxdoe.core.exchange import Supply
 from jaxdoe.core.information import inverse_factor
 from jaxdoe.core.numerics import first_best, matmul, squared_norms
 
@@ -16,7 +17,8 @@ def complete(
     candidates: Float[Array, "candidates terms"],
     base: Float[Array, "rows terms"],
     proposal: Int[Array, " slots"],
-    stock: Int[Array, " candidates"],
+    blocks: Int[Array, " slots"],
+    supply: Supply,
 ) -> Int[Array, " slots"]:
     """Follow `proposal` run by run, but take the candidate of largest variance where it says -1.
 
@@ -26,11 +28,11 @@ def complete(
     """
     eye = jnp.eye(candidates.shape[1], dtype=candidates.dtype)
     factor = inverse_factor(base, _RIDGE**0.5 * eye)
-    rows = jnp.arange(len(candidates))
 
-    def add(state: tuple[Array, ...], proposed: Array) -> tuple[tuple[Array, ...], Array]:
+    def add(state: tuple[Array, ...], slot: tuple[Array, Array]) -> tuple[tuple[Array, ...], Array]:
         inverse, variance, stock = state
-        offered = jnp.where(stock > 0, variance, -1)
+        proposed, block = slot
+        offered = jnp.where((stock > 0) & (supply.block == block), variance, -1)
         greedy = first_best(offered, _LEVEL)
         useful = (proposed >= 0) & (offered[proposed] > _WORTHWHILE * offered[greedy])
         row = jnp.where(useful, proposed, greedy)
@@ -38,7 +40,8 @@ def complete(
         cross = matmul(candidates, solved)
         pivot = 1 + cross[row]
         inverse = inverse - jnp.outer(solved, solved) / pivot
-        return (inverse, variance - cross * cross / pivot, stock - (rows == row)), row
+        stock -= supply.item == supply.item[row]
+        return (inverse, variance - cross * cross / pivot, stock), row
 
-    start = matmul(factor, factor.T), squared_norms(matmul(candidates, factor)), stock
-    return lax.scan(add, start, proposal)[1]
+    start = matmul(factor, factor.T), squared_norms(matmul(candidates, factor)), supply.stock
+    return lax.scan(add, start, (proposal, blocks))[1]

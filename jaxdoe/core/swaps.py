@@ -9,12 +9,13 @@ where ratio = det M' / det M = (1 + fᵀVf)(1 − gᵀVg) + (fᵀVg)² is Fedoro
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxdoe.core.numerics import matmul
 
-SINGULAR = 1e-7
-"""A swap that shrinks the determinant by this factor counts as making the design singular."""
+_SINGULAR = 1e-7
+_SAME = 1e-11
 
 
 class Pivots(NamedTuple):
@@ -28,6 +29,12 @@ class Pivots(NamedTuple):
     def ratio(self) -> Array:
         """det M' / det M."""
         return (1 + self.entering) * (1 - self.leaving) + self.cross * self.cross
+
+    @property
+    def viable(self) -> Array:
+        """Whether the swap changes the design, and leaves it clearly non-singular."""
+        same = 2 * self.cross > (1 - _SAME) * (self.entering + self.leaving)
+        return (self.ratio > _SINGULAR) & ~same
 
     def fall(self, entering: Array, cross: Array, leaving: Array) -> Array:
         """tr(LV) − tr(LV') for a symmetric L, given fᵀVLVf, fᵀVLVg and gᵀVLVg."""
@@ -44,14 +51,44 @@ class Swaps(NamedTuple):
     leaving: Float[Array, "runs terms"]
     pivots: Pivots
 
+    def fall_of(self, form: Float[Array, "terms terms"]) -> Float[Array, "candidates runs"]:
+        """tr(LV) − tr(LV') for each swap, given `form` = VLV."""
+        return self.pivots.fall(*_all_pivots(form, self.entering, self.leaving, None))
+
 
 def all_swaps(
     inverse: Float[Array, "terms terms"],
     entering: Float[Array, "candidates terms"],
-    variance: Float[Array, " candidates"],
     leaving: Float[Array, "runs terms"],
+    variance: Float[Array, " candidates"] | None = None,
 ) -> Swaps:
-    """The swaps between two sets of rows, given the entering rows' `variance` fᵀVf."""
-    solved = matmul(leaving, inverse)
-    pivots = Pivots(variance[:, None], matmul(entering, solved.T), (solved * leaving).sum(1))
-    return Swaps(inverse, entering, leaving, pivots)
+    """The swaps between two sets of rows. Pass the entering rows' `variance` fᵀVf if it is known."""
+    return Swaps(inverse, entering, leaving, _all_pivots(inverse, entering, leaving, variance))
+
+
+def paired_pivots(
+    inverse: Float[Array, "terms terms"],
+    entering: Float[Array, "*swaps terms"],
+    leaving: Float[Array, "*swaps terms"],
+) -> Pivots:
+    """The pivots of each entering row with its own leaving row."""
+    f, g = matmul(entering, inverse), matmul(leaving, inverse)
+    return Pivots((f * entering).sum(-1), (f * leaving).sum(-1), (g * leaving).sum(-1))
+
+
+def swapped_inverse(
+    inverse: Float[Array, "terms terms"],
+    entering: Float[Array, " terms"],
+    leaving: Float[Array, " terms"],
+) -> Float[Array, "terms terms"]:
+    """V' for one swap."""
+    f, g = matmul(entering, inverse), matmul(leaving, inverse)
+    mixed = (jnp.outer(f, g) + jnp.outer(g, f)) / 2
+    pivots = paired_pivots(inverse, entering, leaving)
+    return inverse - pivots.fall(jnp.outer(f, f), mixed, jnp.outer(g, g))
+
+
+def _all_pivots(form: Array, entering: Array, leaving: Array, known: Array | None) -> Pivots:
+    own = (matmul(entering, form) * entering).sum(1) if known is None else known
+    solved = matmul(leaving, form)
+    return Pivots(own[:, None], matmul(entering, solved.T), (solved * leaving).sum(1))

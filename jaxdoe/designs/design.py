@@ -1,12 +1,19 @@
 """The result of choosing runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxdoe.designs.summary import Summarised
+from jaxdoe.plots.runs import MOST_POINTS, Scene
+from jaxdoe.problem.blocks import scattered
+from jaxdoe.problem.checks import suggestion
+from jaxdoe.problem.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -14,21 +21,37 @@ class Design(Summarised):
     """The runs to make.
 
     Attributes:
-        indices: Their 0-based positions in the candidate table, in pick order if there is one.
-        runs: Those rows, as the kind of table that the candidates were.
+        indices: Their 0-based positions in the candidate table; None on a `Space`.
+        runs: Those rows, as the kind of table that the candidates were; pandas on a `Space`.
         terms: The model's terms by name; empty for a design that has no model.
         value: The criterion's value, for an optimal design.
+        blocks: Each run's block, counting from 0, if blocks were asked for.
     """
 
-    indices: np.ndarray
+    indices: np.ndarray | None
     runs: Any
     title: str
     summary: Mapping[str, str]
+    scene: Scene = field(repr=False)
     terms: tuple[str, ...] = ()
     value: float | None = None
-
-    def __post_init__(self) -> None:
-        self.indices.setflags(write=False)
+    blocks: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.runs)
+
+    def plot(self, x: str | None = None, y: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the runs over the candidates, on the factors `x` and `y`; by default the first two."""
+        names = self.scene.names
+        for name in (x, y):
+            if name is not None and str(name) not in names:
+                raise ValueError(f"There is no factor {name!r}. {suggestion(name, names)}")
+        spare = (k for k, name in enumerate(names) if name not in (str(x), str(y)))
+        across = next(spare, 0) if x is None else names.index(str(x))
+        return self.scene.draw(across, next(spare, None) if y is None else names.index(str(y)), ax)
+
+
+def scene_of(candidates: Table, existing: np.ndarray, runs: np.ndarray) -> Scene:
+    """What a plot of the design needs, with a sample of a long table."""
+    sample = np.asarray(candidates.values[scattered(len(candidates), MOST_POINTS)])
+    return Scene(candidates.names, candidates.levels, sample, existing, np.asarray(runs))

@@ -5,15 +5,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdoe.designs.design import Design
-from jaxdoe.designs.summary import counted
+from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.summary import described_factors
 from jaxdoe.problem.checks import suggestion, whole_number
 from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.geometry import euclidean, mahalanobis
-from jaxdoe.problem.labels import split_labels
-from jaxdoe.problem.table import matching
+from jaxdoe.problem.labels import label_codes
+from jaxdoe.problem.space import Space
+from jaxdoe.problem.table import as_table, column_names, matching
 from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.spread import shortlist_size, spread
+from jaxdoe.search.spread.picks import shortlist_size, spread
 
 _METRICS = ("euclidean", "mahalanobis")
 
@@ -56,7 +57,11 @@ def kennard_stone(
         components = whole_number(components, "components")
         if metric != "mahalanobis":
             raise ValueError('components applies only to metric="mahalanobis".')
-    table, codes = split_labels(candidates, groups, "groups")
+    if isinstance(candidates, Space):
+        raise ValueError("Kennard-Stone needs a table. Give it space.grid() or space.sample(n).")
+    only = set(column_names(candidates, "candidates")) - {groups} if isinstance(groups, str) else None
+    table = as_table(candidates, "candidates", only)
+    codes = label_codes(candidates, groups, len(table), "groups", "candidates")
     made = matching(existing, table, "existing")
     available = unused_rows(table.values, made)
     _require_enough(n, available, codes)
@@ -67,14 +72,15 @@ def kennard_stone(
             geometry = mahalanobis(geometry, components)
         indices = spread(geometry, n, available, codes, progress)
 
-    summary = {"factors": counted(table.names), "distance": geometry.description}
+    summary = {"factors": described_factors(table), "distance": geometry.description}
     if codes is not None:
         summary["groups"] = f"{n:,} of {codes.max() + 1:,}"
     if len(made):
         summary["existing"] = f"{len(made):,} runs"
     summary["device"] = jax.default_backend()
     title = f"Kennard-Stone design: {len(indices):,} runs from {len(table):,} candidates"
-    return Design(indices, table.rows(indices), title, summary)
+    scene = scene_of(table, made, table.values[indices])
+    return Design(indices, table.rows(indices), title, summary, scene)
 
 
 def _require_enough(n: int, available: np.ndarray, codes: np.ndarray | None) -> None:

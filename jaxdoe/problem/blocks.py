@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxdoe.core.numerics import LEVEL
+
 Values = np.ndarray | jax.Array
 """Rows × columns. A JAX array here lives on an accelerator, and stays there."""
 
@@ -48,6 +50,16 @@ def scattered(rows: int, count: int) -> np.ndarray:
     return np.unique(((np.arange(count) + offsets) * (rows / count)).astype(int))
 
 
+def leading(scores: np.ndarray, count: int) -> np.ndarray:
+    """The positions, ascending, of the `count` highest scores above -inf. Ties go to the lowest."""
+    cut = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    if cut == -np.inf:
+        return np.flatnonzero(scores > cut)
+    near = np.flatnonzero(scores >= cut - LEVEL * abs(cut))
+    tied = scores[near] <= cut + LEVEL * abs(cut)
+    return near[~tied | (np.cumsum(tied) <= count - np.count_nonzero(~tied))]
+
+
 def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Memory that the CPU backend adopts without a copy. Its own is several times slower to fill."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
@@ -59,7 +71,7 @@ def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 class Blocks:
     """The first `count` rows of `values`, in blocks of `size` rows.
 
-    The last block is filled up with repeats of one of the rows.
+    The last block is filled up with repeats of its first row, or of another after `resized`.
     """
 
     def __init__(self, values: Values, count: int, size: int) -> None:

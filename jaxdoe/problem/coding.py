@@ -31,6 +31,10 @@ class Coding:
             levels = factors.levels[column]
             labels = [f"{node}[{level}]" for level in levels[1:] + levels]
             self._first[node] = self._derive(Levels(column, len(levels)), labels, (column,))
+        parts = factors.mixture.components if factors.mixture and () not in terms else ()
+        if parts and all((Node("column", (factors.names[k],)),) in terms for k in parts):
+            # The components add up to an intercept, so a categorical factor must not bring one.
+            self._spanned.add(((), frozenset()))
         for term in terms:
             self._add(term)
 
@@ -77,9 +81,6 @@ class Coding:
                 self.monomials.append(tuple(sorted(atoms)))
                 self.names.append(_name([self.labels[atom] for atom in atoms]))
                 self.effects.append(effect)
-        mixture = self.factors.mixture
-        if mixture and all(((k,), frozenset()) in self._spanned for k in mixture.components):
-            self._spanned.add(((), frozenset()))
 
     def _codings(self, numeric: Monomial, categorical: list[Node]) -> list[dict[Node, bool]]:
         """How to code a term so that it adds all that earlier terms lack, and nothing twice.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.columns import fold_root
@@ -31,9 +32,21 @@ class Geometry:
 
 def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) -> Geometry:
     """The table as it is, each column weighted by its standard deviation if `scale`."""
-    blocks = Blocks.of(table.values, block_rows(*table.values.shape, least_rows))
+    factors = range(len(table.names))
+    codes = [range(len(table.levels[k])) if k in table.levels else [-1] for k in factors]
+    widths = list(map(len, codes))
+    blocks = Blocks.of(table.values, block_rows(len(table), sum(widths), least_rows))
     columns = summarise(table, blocks)
-    weights = _weights(columns, scale)
+    spread = columns.deviation
+    if table.levels:
+        layout = np.repeat(factors, widths), np.concatenate(codes)
+        blocks = blocks.transform(_indicators, *layout)
+        existing = np.asarray(_indicators(existing, *layout))
+        columns = summarise(table, blocks)
+        # A factor's indicators share one scale, which gives it the variance of one column.
+        parts = np.split(columns.deviation, np.cumsum(widths)[:-1])
+        spread = np.repeat([np.hypot.reduce(part) for part in parts], widths)
+    weights = _weights(spread, scale)
     # Ties survive the rounding that an offset or a change of unit has left in the numbers.
     tolerance = float(np.clip(_FINEST_GAP * columns.noise(weights), TIE, _WIDEST_TIE))
     description = "Euclidean, " + ("columns standardised" if scale else "unscaled")
@@ -70,12 +83,21 @@ def mahalanobis(plain: Geometry, components: int | None) -> Geometry:
     )
 
 
-def _weights(columns: Columns, scale: bool) -> np.ndarray:
+def _weights(spread: np.ndarray, scale: bool) -> np.ndarray:
     if scale:
-        return columns.varies / np.where(columns.varies, columns.deviation, 1)
+        return 1 / np.where(spread > 0, spread, np.inf)
     # A power of two changes no comparison, and keeps squares in range for any unit.
-    _, exponent = np.frexp(columns.deviation.max())
-    return np.ldexp(columns.varies.astype(float), -exponent)
+    return np.ldexp((spread > 0).astype(float), -np.frexp(spread.max())[1])
+
+
+@jax.jit
+def _indicators(rows: jax.Array, sources: jax.Array, levels: jax.Array) -> jax.Array:
+    """Columns `sources` of the rows; where `levels` is not -1, whether they hold that level.
+
+    Indicators are scaled so that two different levels are one unit apart.
+    """
+    values = rows[:, sources]
+    return jnp.where(levels < 0, values, (values == levels) * 0.5**0.5)
 
 
 @jax.jit

@@ -100,14 +100,14 @@ def build_model(model: Any, factors: Factors) -> Model:
     else:
         columns_used(model, factors.names)
         label, terms = repr(model), parse_formula(model, factors.names)
-        factors = replace(factors, mixture=None)
     coding = Coding(terms, factors)
 
     centre, scale = np.zeros(len(coding.labels)), np.ones(len(coding.labels))
-    shiftable = Span(coding.monomials, factors.mixture).shiftable()
+    mixture = factors.mixture if is_named else None
+    shiftable = Span(coding.monomials, mixture).shiftable()
     for k, (low, high) in enumerate(zip(factors.low, factors.high, strict=True)):
-        if factors.mixture and k in factors.mixture.components:
-            scale[k] = factors.mixture.total
+        if mixture and k in mixture.components:
+            scale[k] = mixture.total
         elif k in shiftable:
             centre[k], scale[k] = (low + high) / 2, (high - low) / 2 or abs(low) or 1
         else:

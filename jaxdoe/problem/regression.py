@@ -1,55 +1,32 @@
-"""Candidates, a model, a prior and existing runs, as the arrays that a search works on."""
+"""A prior, existing runs and blocks, as the information that every design starts with."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import jax
 import numpy as np
 
-from jaxdoe.problem.blocks import Blocks, Values, block_rows
+from jaxdoe.problem.blocking import Blocking
+from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import listing
-from jaxdoe.problem.columns import summarise
-from jaxdoe.problem.factors import Factors
-from jaxdoe.problem.model import Model, build_model
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.table import Table
-
-_FEW_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Regression:
-    """A design on it has information baseᵀbase + XᵀX, in the model's coded terms.
+    """A design has information baseᵀbase + XᵀX, in the coded terms and then the block effects."""
 
-    `noise` is the rounding in the stored factors, relative to their ranges.
-    """
-
-    table: Table
-    blocks: Blocks
-    model: Model
+    candidates: Candidates
+    blocking: Blocking
     base: np.ndarray
     has_prior: bool
-    noise: float
 
-    def terms_of(self, rows: np.ndarray) -> np.ndarray:
-        """The model matrix of these candidates."""
-        return self.blocks.subset(rows, _FEW_ROWS).map(expand, self.model.terms)
-
-    def blocks_for(self, width: int) -> Blocks:
-        """The candidates in blocks that suit a kernel with `width` more numbers a row."""
-        return self.blocks.resized(block_rows(len(self.table), len(self.model.names) + width))
-
-
-@jax.jit
-def expand(rows: Values, terms: Any) -> jax.Array:
-    return terms(rows)
-
-
-def model_matrix(model: Model, rows: np.ndarray) -> np.ndarray:
-    """The coded terms of any rows of factors."""
-    if not len(rows):
-        return np.empty((0, len(model.names)))
-    return Blocks.of(rows, _FEW_ROWS).map(expand, model.terms)
+    def basis(self, runs: np.ndarray) -> np.ndarray | None:
+        """A triangular T with TTᵀ = M⁻¹ for these rows of X, or None if M is singular."""
+        root = square_root(self.base, runs)
+        # A prior is never singular, however vague; otherwise a column has to stand out of rounding.
+        floor = 1e-15 if self.has_prior else 1e-12
+        if not (np.abs(np.diag(root)) > floor * np.abs(root).max(0)).all():
+            return None
+        return np.linalg.inv(root)
 
 
 def square_root(*parts: np.ndarray) -> np.ndarray:
@@ -60,20 +37,18 @@ def square_root(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate([root, np.zeros((rows.shape[1] - len(root), rows.shape[1]))])
 
 
-def set_up(table: Table, model: Any, prior: Prior | None, existing: np.ndarray) -> Regression:
-    """Check that the pieces fit together, and code them."""
-    if prior is not None and not isinstance(prior, Prior):
-        raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
-    blocks = Blocks.of(table.values, block_rows(*table.values.shape))
-    columns = summarise(table, blocks)
-    built = build_model(model, Factors(table.names, table.levels, columns.low, columns.high))
-    base = [model_matrix(built, existing)]
+def regression(
+    candidates: Candidates, prior: Prior | None, existing: np.ndarray, blocking: Blocking
+) -> Regression:
+    """Check that the pieces fit the model, and code them."""
+    model = candidates.model
+    made = candidates.model_matrix(existing, "existing")
+    base = [blocking.attach(made, np.full(len(made), -1))]
     if prior is not None:
-        if len(prior.mean) != len(built.names):
+        if len(prior.mean) != len(model.names):
             raise ValueError(
-                f"The prior has {len(prior.mean)} terms, but the {built.label} model has "
-                f"{len(built.names)}: {listing(built.names)}."
+                f"The prior has {len(prior.mean)} terms, but the {model.label} model has "
+                f"{len(model.names)}: {listing(model.names)}."
             )
-        base.append(prior.root @ built.to_coded)
-    noise = columns.noise(2 / np.where(columns.varies, columns.high - columns.low, 1))
-    return Regression(table, blocks, built, square_root(*base), prior is not None, noise)
+        base.append(np.pad(prior.root @ model.to_coded, ((0, 0), (0, blocking.effects.shape[1]))))
+    return Regression(candidates, blocking, square_root(*base), prior is not None)

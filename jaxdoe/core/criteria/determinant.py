@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxdoe.core.criteria.base import Criterion
-from jaxdoe.core.numerics import squared_norms
 from jaxdoe.core.swaps import Swaps
 
 
@@ -15,9 +14,6 @@ class Determinant(Criterion):
 
     def loss(self, factor: Float[Array, "terms terms"]) -> Float[Array, ""]:
         return 2 * jnp.log(jnp.abs(jnp.diagonal(factor))).sum()
-
-    def sensitivity(self, rows: Float[Array, "rows terms"]) -> Float[Array, " rows"]:
-        return squared_norms(rows)
 
     def gains(self, swaps: Swaps) -> Float[Array, "candidates runs"]:
         return swaps.pivots.ratio

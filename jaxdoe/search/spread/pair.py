@@ -10,7 +10,7 @@ import numpy as np
 from jaxdoe.core.distances import FARTHEST, Metric
 from jaxdoe.problem.blocks import Blocks, padded
 from jaxdoe.problem.geometry import Geometry
-from jaxdoe.search import kernels
+from jaxdoe.search.spread import kernels
 
 # Splitting a set of rows costs about as much as screening this many pairs for each row.
 _PAIRS_A_ROW = 1000

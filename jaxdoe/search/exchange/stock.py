@@ -16,6 +16,12 @@ class Stock:
     """
 
     def __init__(self, blocks: Blocks, available: np.ndarray, n: int, replicates: bool) -> None:
+        if not replicates and n > (left := np.count_nonzero(available)):
+            used = "" if available.all() else " left after the existing runs"
+            raise ValueError(
+                f"n is {n:,}, but there are only {left:,} candidates{used}, and replicates are off. "
+                "Lower n, add candidates, or set replicates=True."
+            )
         self.available, self.replicates = available, replicates
         self.counts = available.astype(np.int32)
         self.first: np.ndarray | None = None
@@ -30,15 +36,10 @@ class Stock:
         """The rows that stand for `rows` in the search."""
         return np.unique(rows if self.first is None else self.first[rows])
 
-    def left(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
-        """How many more runs may be made at each of `rows`, which ascend, beside `design`."""
-        used = np.searchsorted(rows, design).clip(max=len(rows) - 1)
-        return self.counts[rows] - np.bincount(used[rows[used] == design], minlength=len(rows))
-
     def indices(self, design: np.ndarray) -> np.ndarray:
-        """The rows of the table for a finished design: the lowest copies, in ascending order."""
+        """The table's rows for a finished design: of equal rows, the lowest that are available."""
         if self.first is None or self.replicates:
-            return np.sort(design)
+            return design
         rows = np.flatnonzero(self.available & np.isin(self.first, design))
-        wanted = np.bincount(design, minlength=len(self.first))
-        return rows[copies_before(self.first[rows]) < wanted[self.first[rows]]]
+        rows = rows[np.argsort(self.first[rows], kind="stable")]
+        return rows[self.first[rows].searchsorted(design) + copies_before(design)]

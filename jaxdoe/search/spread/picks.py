@@ -11,8 +11,8 @@ import numpy as np
 from jaxdoe.core.distances import NEAREST
 from jaxdoe.problem.blocks import Blocks, bucket, padded
 from jaxdoe.problem.geometry import Geometry
-from jaxdoe.search import kernels
-from jaxdoe.search.pair import farthest_pair
+from jaxdoe.search.spread import kernels
+from jaxdoe.search.spread.pair import farthest_pair
 from jaxdoe.search.progress import Progress
 
 _NARROWING = 8
@@ -30,7 +30,8 @@ def spread(
 ) -> np.ndarray:
     """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its whole group."""
     blocks, weights = geometry.blocks, geometry.metric.weights
-    if blocks.count <= shortlist_size(len(weights)) and groups is None and not len(geometry.existing):
+    plain = groups is None and not len(geometry.existing)
+    if plain and len(blocks.values) <= shortlist_size(len(weights)):
         order = kernels.kennard_stone_order(
             blocks.values, n, blocks.count, weights, geometry.tolerance
         )

@@ -1,0 +1,110 @@
+"""Judging anyone's design."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.analysis.aliasing import alias_matrix, correlations, omitted_terms
+from jaxdoe.analysis.report import Report
+from jaxdoe.analysis.terms import Estimates, inflation, power
+from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.summary import described_factors, described_model
+from jaxdoe.problem.blocking import Blocking
+from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.checks import listing
+from jaxdoe.problem.goal import NAMES, Goal
+from jaxdoe.problem.labels import label_codes
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.region import Region
+from jaxdoe.problem.regression import regression
+from jaxdoe.problem.table import matching
+
+_SINGULAR = {"D": 0.0, "A": np.inf, "E": 0.0, "G": np.inf, "I": np.inf}
+
+
+def evaluate(
+    runs: Any,
+    candidates: Any,
+    *,
+    model: str | Callable[[jax.Array], Any] | None = None,
+    prior: Prior | None = None,
+    region: Any = None,
+    blocks: Any = None,
+    alpha: float = 0.05,
+    effect: float = 2.0,
+) -> Report:
+    """Measure a design by every criterion, and each term's inflation, aliasing and power.
+
+    Args:
+        runs: A table of runs from any source, or a `Design`.
+        candidates: A table or a `Space`. It sets the factors, their levels and their coding.
+        model: As for `optimal`.
+        prior: It counts in the criteria and the prediction variance. Inflation, aliasing and power
+            are those of least squares on the runs alone.
+        region: Where predictions matter; by default the candidates.
+        blocks: Each run's block, or the name of a column of `runs` that holds it.
+        alpha: The level of the tests whose power is given.
+        effect: The change in the response to detect, from a factor's lowest value to its highest,
+            in standard deviations of the noise.
+
+    >>> report = evaluate([-0.5, 0.5], np.linspace(-1, 1, 21))
+    >>> round(report.criteria["G"], 6)
+    2.5
+    """
+    import pandas
+
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise ValueError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
+    if not (isinstance(effect, Real) and 0 < effect < np.inf):
+        raise ValueError(f"effect must be a positive number, not {effect!r}.")
+    if isinstance(runs, Design):
+        runs, blocks = runs.runs, runs.blocks if blocks is None else blocks
+
+    with jax.enable_x64(True):
+        pool = read_candidates(candidates, model, prior)
+        points = matching(runs, pool.factors, "runs")
+        if not len(points):
+            raise ValueError("runs has no rows.")
+        labels = label_codes(runs, blocks, len(points), "blocks", "runs")
+        blocking = Blocking.of(np.zeros(len(points), int) if labels is None else labels)
+        problem, where = regression(pool, prior, points[:0], blocking), Region(region, pool)
+        matrix = blocking.attach(pool.model_matrix(points, "runs"), blocking.labels)
+        estimates = Estimates.of(matrix)
+        regular = prior is not None or estimates.estimable.all()
+        basis = problem.basis(matrix) if regular else None
+        criteria, variance = _SINGULAR, np.full(101, np.inf)
+        if basis is not None:
+            criteria = {k: Goal(k, problem, where).value(basis, len(points)) for k in NAMES}
+            variance = np.percentile(where.variances(where.uniform, basis), range(101))
+            variance[-1] = criteria["G"] = max(criteria["G"], variance[-1])
+        chances = power(estimates, pool, effect, alpha)
+        omitted, others = omitted_terms(pool, points)
+
+    names = pool.model.names
+    vif = inflation(estimates, names)
+    varying = [*vif, *omitted]
+    columns = np.hstack([matrix[:, [names.index(name) for name in vif]], others])
+    summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
+    if lost := [name for name, fine in zip(names, estimates.estimable, strict=False) if not fine]:
+        summary["aliased"] = f"the runs alone cannot estimate {listing(lost)}"
+    summary |= {name: f"{value:.6g}" for name, value in criteria.items()}
+    summary["variance"] = "least {:.4g}, median {:.4g}, most {:.4g}".format(*variance[::50])
+    summary["power"] = (
+        f"for an effect of {effect:g}σ at level {alpha:g}, with "
+        f"{estimates.residual_freedom:,} residual degrees of freedom"
+    )
+    return Report(
+        f"Evaluation of {len(points):,} runs",
+        summary,
+        dict(criteria),
+        names,
+        variance,
+        vif,
+        chances,
+        pandas.DataFrame(alias_matrix(estimates, others)[: len(names)], list(names), omitted),
+        pandas.DataFrame(correlations(columns), varying, varying),
+        scene_of(pool.table, points[:0], points),
+    )

@@ -1,0 +1,92 @@
+"""The E criterion: the variance of the worst-estimated combination of coefficients.
+
+Let K V Kᵀ have eigenvalues μ, and let z be KVf in its eigenvectors' coordinates. A swap changes it
+by rank two, so whether every new eigenvalue is below t is told by the inertia of a 2 × 2 matrix,
+
+    S(t) = [[1 + fᵀVf, fᵀVg], [fᵀVg, gᵀVg − 1]] + Σ [z_f z_g]ᵀ[z_f z_g] / (t − μ).
+
+One eigendecomposition thus serves every swap.
+"""
+
+from typing import Self
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from jaxdoe.core.criteria.base import Screened
+from jaxdoe.core.numerics import matmul
+from jaxdoe.core.swaps import Pivots, Swaps, paired_pivots
+
+_BARRIER = 1.25
+_SECTIONS, _ROUNDS = 8, 13
+
+
+class Eigenvalue(Screened):
+    """Minimises the largest eigenvalue of K M⁻¹ Kᵀ. With K = I, it maximises M's smallest."""
+
+    targets: Float[Array, "targets terms"]
+
+    def loss(self, factor: Float[Array, "terms terms"]) -> Float[Array, ""]:
+        root = matmul(self.targets, factor)
+        return jnp.log(jnp.linalg.eigvalsh(matmul(root, root.T))[-1])
+
+    def gains(self, swaps: Swaps) -> Float[Array, "candidates runs"]:
+        """The growth of det(t − KVKᵀ) for a t a little above its eigenvalues, which repels them."""
+        _, shifted = self._shifted(swaps, _BARRIER)
+        return shifted.ratio / swaps.pivots.ratio
+
+    def may_improve(self, swaps: Swaps) -> Bool[Array, "candidates runs"]:
+        level = 1 - 1e-8
+        spectrum, shifted = self._shifted(swaps, level)
+        return _all_below(shifted, (spectrum > level).sum())
+
+    def paired(
+        self,
+        inverse: Float[Array, "terms terms"],
+        entering: Float[Array, "swaps terms"],
+        leaving: Float[Array, "swaps terms"],
+    ) -> Float[Array, " swaps"]:
+        spectrum, axes = self._spectrum(inverse)
+        f, g = matmul(entering, axes), matmul(leaving, axes)
+        pivots = paired_pivots(inverse, entering, leaving)
+        products = jnp.stack([f * f, f * g, g * g], axis=1)
+        cuts = jnp.arange(1, _SECTIONS) / _SECTIONS
+
+        def narrow(_: int, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
+            low, width = bracket
+            levels = jnp.exp(low[:, None] + width * cuts)
+            sums = (products[:, :, None] / (levels[:, None, :, None] - spectrum)).sum(-1)
+            shifted = Pivots(*(pivot[:, None] + sums[:, k] for k, pivot in enumerate(pivots)))
+            below = _all_below(shifted, (spectrum > levels[..., None]).sum(-1))
+            return low + width / _SECTIONS * (~below).sum(1), width / _SECTIONS
+
+        # An uneven bracket, so that no trial level is exactly the present eigenvalue, 1.
+        start = jnp.full(len(f), -20.1, f.dtype), jnp.asarray(29.3, f.dtype)
+        low, width = lax.fori_loop(0, _ROUNDS, narrow, start)
+        return jnp.exp(-low - width)
+
+    def rebased(self, basis: Float[Array, "terms terms"]) -> Self:
+        return type(self)(self.targets @ basis)
+
+    def _spectrum(self, inverse: Array) -> tuple[Array, Array]:
+        """μ and the map from f to z, scaled so that the largest eigenvalue is 1."""
+        solved = matmul(self.targets, inverse)
+        spectrum, vectors = jnp.linalg.eigh(matmul(solved, self.targets.T))
+        return spectrum / spectrum[-1], matmul(solved.T, vectors) / jnp.sqrt(spectrum[-1])
+
+    def _shifted(self, swaps: Swaps, level: float) -> tuple[Array, Pivots]:
+        spectrum, axes = self._spectrum(swaps.inverse)
+        f, g = matmul(swaps.entering, axes), matmul(swaps.leaving, axes)
+        poles = 1 / (level - spectrum)
+        return spectrum, Pivots(
+            swaps.pivots.entering + matmul(f * f, poles)[:, None],
+            swaps.pivots.cross + matmul(f, (g * poles).T),
+            swaps.pivots.leaving + matmul(g * g, poles),
+        )
+
+
+def _all_below(shifted: Pivots, above: Array) -> Array:
+    """Sylvester's law: S's positive eigenvalues and the old μ above t must number one in all."""
+    positive = jnp.where(shifted.ratio > 0, 1, 2 * (1 + shifted.entering > 0))
+    return positive + above == 1

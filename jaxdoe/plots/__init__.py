@@ -1,0 +1,1 @@
+"""Figures, from plain arrays and names. Each draws on `ax`, or on new axes, and returns it."""

@@ -1,0 +1,50 @@
+"""A design over its candidates."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxdoe.plots.canvas import COLOURS, GREY, axes, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS = 5000
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Rows of factors to draw. A categorical factor holds positions among its `levels`."""
+
+    names: tuple[str, ...]
+    levels: dict[int, tuple[str, ...]]
+    candidates: np.ndarray
+    existing: np.ndarray
+    runs: np.ndarray
+
+    def draw(self, x: int, y: int | None, ax: "Axes | None") -> "Axes":
+        """Factor `y` against factor `x`, or `x` alone. A number counts runs that coincide."""
+        ax = axes(ax)
+
+        def flat(rows: np.ndarray) -> np.ndarray:
+            return np.column_stack([rows[:, x], np.zeros(len(rows)) if y is None else rows[:, y]])
+
+        ax.scatter(*flat(self.candidates).T, s=8, color=GREY, linewidths=0, label="candidates")
+        if len(self.existing):
+            ax.scatter(*flat(self.existing).T, marker="s", color=COLOURS[1], label="existing runs")
+        places, counts = np.unique(flat(self.runs), axis=0, return_counts=True)
+        ax.scatter(*places.T, s=55, color=COLOURS[0], edgecolors="white", label="runs")
+        for place, count in zip(places[counts > 1], counts[counts > 1], strict=True):
+            ax.annotate(f"×{count}", place, xytext=(5, 4), textcoords="offset points")
+
+        for axis, factor in ((ax.xaxis, x), (ax.yaxis, y)):
+            if factor is None:
+                axis.set_ticks([])
+                continue
+            axis.set_label_text(literal(self.names[factor]))
+            if levels := self.levels.get(factor):
+                axis.set_ticks(range(len(levels)), list(map(literal, levels)))
+        ax.margins(0.08)
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+        return ax

@@ -1,0 +1,1 @@
+"""The search for an exact optimal design."""

@@ -1,0 +1,66 @@
+"""The exchange kernels, compiled once for all searches.
+
+They work in a frame's basis, where the design's information is the identity.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxdoe.core import starts
+from jaxdoe.core.criteria import Criterion, Screened
+from jaxdoe.core.exchange import exchange
+from jaxdoe.core.numerics import matmul, squared_norms
+from jaxdoe.core.swaps import Swaps, all_swaps, paired_pivots
+
+complete = jax.jit(jax.vmap(starts.complete, (None, None, 0, None, None)))
+chains = jax.jit(jax.vmap(exchange, (None, None, None, None, None, None, 0, None)))
+
+
+class View(NamedTuple):
+    """Turns rows of factors into rows of X, for one block and in one basis."""
+
+    terms: Any
+    basis: Any
+    shift: Any
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        return matmul(self.terms(rows), self.basis) + self.shift
+
+
+def _swaps(entering: jax.Array, leaving: jax.Array) -> Swaps:
+    return all_swaps(jnp.eye(leaving.shape[1]), entering, leaving, squared_norms(entering))
+
+
+@jax.jit
+def sensitivity(rows: jax.Array, view: View, criterion: Criterion) -> jax.Array:
+    return criterion.sensitivity(view(rows))
+
+
+@jax.jit
+def gains(criterion: Criterion, entering: jax.Array, leaving: jax.Array) -> jax.Array:
+    """The gain of every swap, and zero where it is not viable."""
+    swaps = _swaps(entering, leaving)
+    gains = criterion.gains(swaps)
+    return jnp.where(swaps.pivots.viable & (gains > 0), gains, 0)
+
+
+@jax.jit
+def best_gains(rows: jax.Array, view: View, criterion: Criterion, leaving: jax.Array) -> jax.Array:
+    return gains(criterion, view(rows), leaving).max(1)
+
+
+@jax.jit
+def may_improve(rows: jax.Array, view: View, criterion: Screened, leaving: jax.Array) -> jax.Array:
+    swaps = _swaps(view(rows), leaving)
+    return swaps.pivots.viable & criterion.may_improve(swaps)
+
+
+@jax.jit
+def paired(pairs: jax.Array, criterion: Criterion) -> jax.Array:
+    """The exact gain of each swap, given as its entering row beside its leaving row."""
+    entering, leaving = jnp.split(pairs, 2, axis=1)
+    eye = jnp.eye(leaving.shape[1])
+    gains = criterion.paired(eye, entering, leaving)
+    return jnp.where(paired_pivots(eye, entering, leaving).viable & (gains > 0), gains, 0)

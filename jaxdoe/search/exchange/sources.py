@@ -1,0 +1,163 @@
+"""Where a search gets its candidates: a table's rows, or points that a space makes on demand."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxdoe.core.criteria import Screened
+from jaxdoe.problem.blocks import Blocks, block_rows, leading
+from jaxdoe.problem.copies import first_copies
+from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.search.exchange.stock import Stock
+
+_POOL = 4096
+_FRESH = 512
+
+
+class Batch(NamedTuple):
+    """Candidates to score. `numbers` tells the search's numbers for positions among them."""
+
+    blocks: Blocks
+    numbers: Callable[[np.ndarray], np.ndarray]
+
+
+class Source(ABC):
+    """Candidates, known by number. `is_small` says that `nearby` is always everything."""
+
+    is_small = False
+
+    @abstractmethod
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        """The factors of these candidates."""
+
+    @abstractmethod
+    def terms_of(self, rows: np.ndarray) -> np.ndarray:
+        """Their coded terms."""
+
+    @abstractmethod
+    def limits(self, rows: np.ndarray) -> np.ndarray:
+        """How many runs may be made at each of `rows`."""
+
+    @abstractmethod
+    def start_rows(self, typical: Frame, count: int) -> np.ndarray:
+        """Candidates to build a first design from: the `typical` sample, and `count` good ones."""
+
+    @abstractmethod
+    def nearby(self, frame: Frame) -> Batch:
+        """A few thousand candidates that are likely to help."""
+
+    @abstractmethod
+    def reachable(self, frame: Frame) -> Batch:
+        """Every candidate that could help."""
+
+    def favour(self, batch: Batch, gains: np.ndarray) -> None:  # noqa: B027
+        """Hear how everything `reachable` scored."""
+
+    def left(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """How many more runs may be made at each of `rows`, beside `design`."""
+        used = np.sort(design)
+        return self.limits(rows) - (used.searchsorted(rows, "right") - used.searchsorted(rows))
+
+
+class TableSource(Source):
+    """Keeps a pool of the most promising rows, so that few passes go over the whole table."""
+
+    def __init__(self, judge: Judge, stock: Stock) -> None:
+        self.judge, self.stock = judge, stock
+        self.blocks = judge.fitted(judge.problem.candidates.blocks)
+        self.pool_size = max(_POOL, 4 * len(judge.labels))
+        self.is_small = self.blocks.count <= self.pool_size
+        self.usable = stock.counts > 0
+        self.pool = self._batch(np.flatnonzero(self.usable)) if self.is_small else None
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        return self.blocks.take(rows)
+
+    def terms_of(self, rows: np.ndarray) -> np.ndarray:
+        return self.judge.problem.candidates.terms_of(rows)
+
+    def limits(self, rows: np.ndarray) -> np.ndarray:
+        return self.stock.counts[rows]
+
+    def start_rows(self, typical: Frame, count: int) -> np.ndarray:
+        scores = np.where(self.usable, self.judge.sensitivity(typical, self.blocks).max(1), -np.inf)
+        self.pool = self._batch(rows := leading(scores, self.pool_size))
+        sample = self.stock.representatives(typical.design)
+        return np.union1d(sample[self.usable[sample]], rows[leading(scores[rows], count)])
+
+    def nearby(self, frame: Frame) -> Batch:
+        assert self.pool is not None
+        return self.pool
+
+    def reachable(self, frame: Frame) -> Batch:
+        if self.is_small:
+            return self.nearby(frame)
+        if isinstance(frame.criterion, Screened):
+            return self._batch(np.flatnonzero(self.usable))
+        scores = self.judge.sensitivity(frame, self.blocks)
+        weakest = scores[frame.design, self.judge.labels].min()
+        scores = np.where(self.usable, scores.max(1), -np.inf)
+        wanted = scores >= weakest * (1 - 1e-6)
+        wanted[leading(scores, self.pool_size)] = True
+        return self._batch(np.flatnonzero(wanted))
+
+    def favour(self, batch: Batch, gains: np.ndarray) -> None:
+        if not self.is_small:
+            self.pool = self._batch(batch.numbers(leading(gains.max(1), self.pool_size)))
+
+    def _batch(self, rows: np.ndarray) -> Batch:
+        whole = len(rows) == self.blocks.count
+        return Batch(self.blocks if whole else self.blocks.subset(rows), rows.__getitem__)
+
+
+class SpaceSource(Source):
+    """Offers the points one move away from the design's runs, and numbers those that get used."""
+
+    def __init__(
+        self, judge: Judge, existing: np.ndarray, replicates: bool, random: np.random.Generator
+    ) -> None:
+        self.judge, self.random, self.replicates = judge, random, replicates
+        self.candidates = judge.problem.candidates
+        assert self.candidates.space is not None
+        self.domain = self.candidates.space.domain
+        self._numbers: dict[bytes, int] = {}
+        self._points: list[np.ndarray] = []
+        self._made = len(np.unique(self._enrol(existing)))
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([self._points[row] for row in rows])
+
+    def terms_of(self, rows: np.ndarray) -> np.ndarray:
+        return self.candidates.model_matrix(self.points(rows), "the space")
+
+    def limits(self, rows: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), len(self.judge.labels)) if self.replicates else 1 * (rows >= self._made)
+
+    def start_rows(self, typical: Frame, count: int) -> np.ndarray:
+        sample = self.candidates.blocks.take(typical.design)
+        points = np.concatenate([sample, self.domain.scatter(count, self.random)])
+        rows = np.unique(self._enrol(points))
+        return rows[self.limits(rows) > 0]
+
+    def nearby(self, frame: Frame) -> Batch:
+        moved = self.domain.neighbours(self.points(np.unique(frame.design)), self.random)
+        return self._batch(np.concatenate([moved, self.domain.scatter(_FRESH, self.random)]))
+
+    def reachable(self, frame: Frame) -> Batch:
+        runs = self.points(np.unique(frame.design))
+        return self._batch(np.concatenate([runs, self.domain.neighbours(runs, None)]))
+
+    def _batch(self, points: np.ndarray) -> Batch:
+        points = points[first_copies(points) == np.arange(len(points))]
+        blocks = self.judge.fitted(Blocks.of(points, block_rows(2048, points.shape[1])))
+        return Batch(blocks, lambda positions: self._enrol(points[positions]))
+
+    def _enrol(self, points: np.ndarray) -> np.ndarray:
+        rows = np.empty(len(points), int)
+        for position, point in enumerate(points + 0.0):
+            rows[position] = self._numbers.setdefault(point.tobytes(), len(self._points))
+            if rows[position] == len(self._points):
+                self._points.append(point)
+        return rows

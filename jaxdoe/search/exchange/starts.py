@@ -1,0 +1,72 @@
+"""The designs that a search sets out from."""
+
+import numpy as np
+
+from jaxdoe.core.numerics import LEVEL
+from jaxdoe.problem.blocks import bucket, padded
+from jaxdoe.search.exchange import kernels
+from jaxdoe.search.exchange.chains import supply
+from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.search.exchange.sources import Source
+from jaxdoe.search.spread.kernels import kennard_stone_order
+
+
+class Starts:
+    """Builds non-singular designs from a few hundred candidates, among them `spanning`."""
+
+    def __init__(self, judge: Judge, source: Source, spanning: np.ndarray) -> None:
+        self.judge, self.source = judge, source
+        n, blocking = len(judge.labels), judge.blocking
+        sample = judge.problem.candidates.terms_of(spanning)
+        runs = [blocking.attach(sample, np.full(len(sample), b)) for b in range(blocking.count)]
+        typical = judge.frame(spanning, np.concatenate(runs) * np.sqrt(n / len(sample) / len(runs)))
+        if typical is None:
+            raise _singular(judge)
+        self.basis = typical.basis
+        self.rows = source.start_rows(typical, max(256, 2 * n))
+        if (most := int(source.limits(self.rows).sum())) < n:
+            raise ValueError(
+                f"n is {n:,}, but only {most:,} different runs were found. Lower n, or set "
+                "replicates=True."
+            )
+        self.terms = source.terms_of(self.rows)
+
+    def draw(self, random: np.random.Generator, kennard_stone: bool) -> list[Frame]:
+        """Kennard-Stone's design or a random one, and a few random runs completed greedily."""
+        judge, rows, labels = self.judge, self.rows, self.judge.labels
+        n, count, terms = len(labels), judge.blocking.count, self.terms.shape[1]
+        # The slots are filled in a random order, or the first block would get the first picks.
+        order = random.permutation(n)
+        proposals = random.integers(len(rows), size=(2, n))
+        if kennard_stone:
+            picks = min(n, len(rows))
+            points = padded(self.terms @ self.basis[:terms], bucket(len(rows), 512))
+            spread = kennard_stone_order(points, picks, len(rows), tolerance=LEVEL)
+            proposals[0, :picks] = np.asarray(spread)[:picks]
+        proposals = proposals * count + labels[order]
+        proposals[1, 1 + min(n, terms) // 4 :] = -1
+
+        positions, blocks = np.divmod(np.arange(len(rows) * count), count)
+        runs = judge.blocking.attach(self.terms[positions], blocks)
+        size, slots = bucket(len(runs), 512), bucket(n, 64)
+        designs = kernels.complete(
+            padded(runs @ self.basis, size),
+            judge.problem.base @ self.basis,
+            padded(proposals.T, slots, -1).T,
+            padded(labels[order], slots),
+            supply(self.source.limits(rows)[positions], positions, blocks, size),
+        )
+        chosen = np.asarray(designs)[:, np.argsort(order)]
+        frames = [judge.frame(rows[positions[choices]], runs[choices]) for choices in chosen]
+        if not any(frames):
+            raise _singular(judge)
+        return [frame for frame in frames if frame]
+
+
+def _singular(judge: Judge) -> ValueError:
+    if judge.blocking.effects.size:
+        return ValueError("No design separates the model from these blocks. Use fewer blocks.")
+    return ValueError(
+        "Every design is singular to working precision: the terms are nearly aliased, or the prior "
+        "is too vague to make up for the runs. Add runs, drop terms, or tighten the prior."
+    )

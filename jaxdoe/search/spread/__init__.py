@@ -1,0 +1,1 @@
+"""Kennard-Stone on a table of any length."""
