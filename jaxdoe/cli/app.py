@@ -1,6 +1,7 @@
 """The `jaxdoe` program: its commands, and how it ends."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
@@ -9,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from jaxdoe.cli import commands
 from jaxdoe.cli.demo import demo
-from jaxdoe.cli.terminal import say
+from jaxdoe.cli.terminal import on_interrupt, say
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -47,7 +48,9 @@ for command in (commands.kennard_stone, commands.optimal, commands.evaluate, dem
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
-        app(arguments, print_error=False, exit_on_error=False)
+        # A KeyboardInterrupt waits for compiled code, and some libraries' imports swallow it.
+        with on_interrupt(signal.SIG_DFL):
+            app(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -56,9 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except OSError as error:
-        say(
-            f"jaxdoe: {error.filename}: {error.strerror}." if error.filename else f"jaxdoe: {error}"
-        )
+        cause = f"{error.filename}: {error.strerror}." if error.filename else error
+        say(f"jaxdoe: {cause}")
         return _MISTAKE
     except (CycloptsError, ValueError) as error:
         say(f"jaxdoe: {error}")

@@ -1,6 +1,7 @@
 """Tables in and out of files, in the format that each file's name says."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from jaxdoe.cli.cells import inert, matches
 from jaxdoe.cli.delimited import read_delimited, write_delimited
 from jaxdoe.cli.options import STANDARD_STREAM, Reading
 from jaxdoe.cli.sheet import Sheet
+from jaxdoe.cli.terminal import on_interrupt
 
 _OTHER_FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "a workbook"),
@@ -86,6 +88,7 @@ def _refuse_totals(sheet: Sheet) -> None:
             )
 
 
+@on_interrupt(signal.default_int_handler)
 def _replace(path: Path, data: bytes) -> None:
     """The file is whole or as it was, wherever the program stops."""
     if path.exists() and not path.is_file():

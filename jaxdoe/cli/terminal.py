@@ -1,9 +1,11 @@
-"""What goes to standard error: notes, summaries and progress."""
+"""The user at the terminal: notes and progress on standard error, and Ctrl-C."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 _SECONDS_BEFORE_BAR = 2
 _SECONDS_BETWEEN_LINES = 10
@@ -12,6 +14,17 @@ _SECONDS_BETWEEN_LINES = 10
 def say(text: object) -> None:
     """Tell the user, and keep standard output for results."""
     print(text, file=sys.stderr)
+
+
+@contextmanager
+def on_interrupt(handler: Any) -> Iterator[None]:
+    """Give Ctrl-C to `handler` for a while, unless the program was started to ignore it."""
+    before = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before if before == signal.SIG_IGN else handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager
@@ -30,6 +43,7 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
         bar.update(task, completed=share)
         if monotonic() >= due and share < 1:
             bar.start()
+            bar.console.show_cursor()  # Ctrl-C leaves no time to bring it back.
 
     try:
         yield report

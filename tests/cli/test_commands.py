@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -126,9 +127,10 @@ def test_a_mistake_gets_one_plain_message(jaxdoe, command, message):
     assert message in err
 
 
+@pytest.mark.skipif(signal.getsignal(signal.SIGINT) == signal.SIG_IGN, reason="Ctrl-C is ignored")
 def test_an_interrupted_write_leaves_the_old_file(jaxdoe, monkeypatch):
     def interrupt(*_):
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
 
     Path("runs.csv").write_text("old")
     before = set(Path().iterdir())

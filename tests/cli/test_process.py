@@ -1,6 +1,7 @@
 """How the program starts, reports and ends."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,23 @@ def test_a_closed_pipe_ends_quietly_and_the_cache_fills():
     cache = Path(os.environ["XDG_CACHE_HOME"], "jaxdoe")
     assert cache.stat().st_mode & 0o777 == 0o700
     assert any(cache.iterdir())
+
+
+@posix
+def test_ctrl_c_ends_quietly_even_where_a_library_swallows_exceptions():
+    script = """
+import contextlib, signal, jaxdoe.cli.app
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+@jaxdoe.cli.app.app.command
+def work():
+    with contextlib.suppress(BaseException):
+        signal.raise_signal(signal.SIGINT)
+
+jaxdoe.cli.main(["work"])
+"""
+    done = python("-c", script, capture_output=True)
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
 
 
 @posix
