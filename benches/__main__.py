@@ -53,7 +53,7 @@ def report(case, only_ours):
                 duration(figures["first"]),
                 f"{figures['peak'] / 1e6:,.0f} MB",
                 f"{figures['quality']:.5g}",
-                "" if tool == "jaxdoe" else f"{figures['warm'] / ours['warm']:.1f}×",
+                "" if tool == "jaxdoe" else f"{figures['warm'] / ours['warm']:.3g}×",
                 verdict(case, tool, ours, figures),
             ]
         fine &= "MISSED" not in cells[-1] and "NOT RUN" not in cells[-1]

@@ -85,8 +85,8 @@ class Reader:
         self.subject = f"{role} {text if len(text) < 80 else text[:77] + '...'!r}"
         self._quoted: dict[str, str] = {}
         # Dotted words, as R writes them, and keywords such as `yield` are names too.
-        self.text = re.sub(r"`([^`]*)`|(?<![\w.])([^\W\d][\w.]*+)(?!\()", self._stand_in, text)
-        self.text = " ".join(self.text.replace("^", "**").split())
+        self.text = re.sub(r"`([^`]*)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*\()", self._stand_in, text)
+        self.text = re.sub(r"(?<=\w) (?=\()", "", " ".join(self.text.replace("^", "**").split()))
 
     def error(self, reason: str) -> ValueError:
         return ValueError(f"Cannot read the {self.subject}: {reason}")
@@ -131,7 +131,10 @@ class Reader:
                 return Node(function, (self.node(inner, depth + 1),))
             case ast.Call(ast.Name(function)) if function not in ("I", *_FUNCTIONS):
                 known = ", ".join(_FUNCTIONS)
-                raise self.error(f"there is no function {function!r}. It knows I, {known}.")
+                raise self.error(
+                    f"there is no function {function!r}. It knows I, {known}. A column name with "
+                    "brackets goes between backticks."
+                )
         raise self.error("it may hold only columns, numbers, + - * / ^ and functions of one value.")
 
     def _stand_in(self, match: re.Match[str]) -> str:

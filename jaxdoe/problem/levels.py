@@ -31,7 +31,7 @@ def encode(
     The levels are `known`, or else those that occur, sorted, so that row order does not matter.
     """
     present = ~column.is_null().to_numpy()
-    text = column.filter(present).cast(nw.String)
+    text = column.drop_nulls().cast(nw.String)
     found = sorted(text.unique().to_list())
     if known is None:
         _require_levels(found, subject, declared=column.dtype != nw.String)

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxdoe.core.exchange import Bans, Supply
@@ -10,10 +9,11 @@ from jaxdoe.problem.blocks import leading, padded
 from jaxdoe.problem.regression import square_root
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.frames import Frame, Judge, slots_for
+from jaxdoe.search.exchange.pace import pace_for
 from jaxdoe.search.exchange.sources import Batch, Source
 
-_MOST_SLOTS = 128
-_W, _C, _STEPS, _RET, _LEAVE, _FIRST = 256, 2, 48, (3, 12), (1, 4), 8
+_RETURN_BAN, _LEAVE_BAN = (4, 18), (1, 4)
+_DETOUR_STEPS, _DETOUR_SHARE = 6, 0.25
 
 
 class Offers(NamedTuple):
@@ -26,16 +26,17 @@ class Offers(NamedTuple):
 
 def supply(stock: np.ndarray, rows: np.ndarray, blocks: np.ndarray, size: int) -> Supply:
     """The core's account of these candidates, padded with ones that are never in stock."""
-    parts: Any = (padded(part.astype(int), size, -1) for part in (stock, rows, blocks))
+    parts: Any = (padded(part.T.astype(int), size, -1).T for part in (stock, rows, blocks))
     return Supply(*parts)
 
 
 class Chains:
+    """Runs rounds for one search."""
+
     def __init__(self, judge: Judge, source: Source, random: np.random.Generator) -> None:
         self.judge, self.source, self.random = judge, source, random
-        self.slots = min(slots_for(len(judge.labels)), _MOST_SLOTS)
-        self.size = _W if self.slots <= 64 else 3 * _W // 2
-        self.count = _C if jax.default_backend() == "cpu" else 32
+        self.pace = pace_for(source.count * judge.blocking.count, len(judge.labels))
+        self.slots, self.size = self.pace.slots, self.pace.size
 
     def offers(self, frame: Frame, batch: Batch, gains: np.ndarray) -> Offers:
         """The best of a scored batch: as many as fit in the working set beside the design."""
@@ -43,42 +44,58 @@ class Chains:
         best = leading(gains.ravel(), room + len(frame.design) * gains.shape[1])
         positions, blocks = np.divmod(best, gains.shape[1])
         rows = batch.numbers(positions)
-        kept = leading(np.where(self.source.left(rows, frame.design) > 0, gains.flat[best], -np.inf), room)
+        stocked = self.source.left(rows, frame.design) > 0
+        kept = leading(np.where(stocked, gains.flat[best], -np.inf), room)
         return Offers(rows[kept], blocks[kept], gains.flat[best[kept]])
 
-    def run(self, frame: Frame, offers: Offers) -> tuple[Frame, Frame]:
-        """The best design that chains from `frame` meet, and the one where that chain ends."""
+    def run(self, frames: list[Frame], offers: Offers, best: Frame | None = None) -> Frame:
+        """The best design that chains from `frames` meet; if `best` is as good, where they end.
+
+        `offers` are for the first frame. The others take part as far as there is room for them.
+        """
+        frame, judge, count = frames[0], self.judge, self.judge.blocking.count
         if not len(offers.rows):
-            return frame, frame
-        judge, count = self.judge, self.judge.blocking.count
+            return frame
         moving = self._moving(frame, offers)
-        design = frame.design[moving] * count + judge.labels[moving]
-        choices = np.union1d(offers.rows * count + offers.blocks, design)
+        designs = [other.design[moving] * count + judge.labels[moving] for other in frames]
+        most = 0.6 * self.size if len(frame.design) <= self.slots else 0
+        while len(designs) > 1 and len(np.unique(designs)) > most:
+            designs.pop()
+        offered = offers.rows * count + offers.blocks
+        fresh = np.where(np.isin(offered, designs), -np.inf, offers.gains)
+        choices = np.union1d(designs, offered[leading(fresh, self.size - len(np.unique(designs)))])
         rows, blocks = np.divmod(choices, count)
         runs = judge.blocking.attach(self.source.terms_of(rows), blocks)
         fixed = np.delete(frame.runs, moving, axis=0)
-        shape = (self.count, _STEPS)
+        turns = np.arange(self.pace.chains) % len(designs)
+        stock = np.array([self.source.left(rows, other.design) for other in frames[: len(designs)]])
         chains = kernels.chains(
             frame.criterion,
             padded(runs @ frame.basis, self.size, 0),
             square_root(judge.problem.base @ frame.basis, fixed @ frame.basis),
-            padded(choices.searchsorted(design), self.slots),
+            padded(choices.searchsorted(designs)[turns].T, self.slots).T,
             padded(judge.labels[moving], self.slots, -1),
-            supply(self.source.left(rows, frame.design), rows, blocks, self.size),
-            Bans(
-                _FIRST * self.random.integers(2, size=(self.count, self.size)) * (np.arange(self.count)[:, None] > 0),
-                self.random.integers(*_RET, size=shape),
-                self.random.integers(*_LEAVE, size=shape),
-            ),
+            supply(stock[turns], rows, blocks, self.size),
+            self._bans(len(designs)),
             judge.least_gain,
         )
-        best, losses, last = map(np.asarray, chains)
+        met, losses, last = map(np.asarray, chains)
         winner = np.argmax(losses <= losses.min() + judge.least_gain)
-        best, last = best[winner, : len(moving)], last[winner, : len(moving)]
-        return (
-            judge.changed(frame, moving, rows[best], runs[best]),
-            judge.changed(frame, moving, rows[last], runs[last]),
-        )
+
+        def reached(designs: np.ndarray) -> Frame:
+            chosen = designs[winner, : len(moving)]
+            return judge.changed(frame, moving, rows[chosen], runs[chosen])
+
+        found = reached(met)
+        return reached(last) if best and judge.best_of(best, found) is best else found
+
+    def _bans(self, starts: int) -> Bans:
+        """A chain that shares its start with an earlier one may at first use only some rows."""
+        barred = self.random.random((self.pace.chains, self.size)) > _DETOUR_SHARE
+        barred[:starts] = False
+        shape = self.pace.chains, self.pace.steps
+        returning, leaving = (self.random.integers(*b, shape) for b in (_RETURN_BAN, _LEAVE_BAN))
+        return Bans(_DETOUR_STEPS * barred, returning, leaving)
 
     def _moving(self, frame: Frame, offers: Offers) -> np.ndarray:
         """The slots that may change: in a long design, those with the best swaps."""

@@ -15,8 +15,7 @@ from jaxdoe.search.exchange.sources import Batch, Source
 from jaxdoe.search.exchange.starts import Starts
 from jaxdoe.search.progress import Progress
 
-_ROUNDS = 4
-_RENEWALS = 2
+_PATIENCE = 2
 
 
 def exchange_search(
@@ -33,17 +32,21 @@ def exchange_search(
     follow it, so more effort never gives a worse design.
     """
     starts, search = Starts(judge, source, spanning), _Search(judge, source, random)
-    best = None
+    best, pace = None, search.chains.pace
     for leg in range(effort):
         if best is None or leg % 2 == 0:
-            found = judge.best_of(*(search.round(f)[0] for f in starts.draw(random, leg == 0)))
+            found = search.set_out(starts.draw(random, pace.chains, leg == 0))
         else:
             found = best
-        renewals = 1 if source.is_small else _RENEWALS
+        idle, renewals = 0, pace.renewals
         for renewal in range(renewals):
-            search.survey(found)
-            found = search.wander(found)
+            if not source.is_small:
+                search.survey(found)
+            found, before = search.wander(found), found
             progress((leg + (renewal + 1) / (renewals + 1)) / effort)
+            idle = idle + 1 if found is before else 0
+            if idle == _PATIENCE:
+                break
         if best is None or judge.best_of(best, found) is not best:
             best = search.settle(found)
         progress((leg + 1) / effort)
@@ -66,17 +69,22 @@ class _Search:
         self.source.favour(batch, gains)
         return batch, self.chains.offers(frame, batch, gains)
 
-    def round(self, frame: Frame, offers: Offers | None = None) -> tuple[Frame, Frame]:
-        found, last = self.chains.run(frame, offers or self.offers(frame))
-        return interchange(self.judge, self.judge.best_of(frame, found)), last
+    def descend(self, frames: list[Frame], offers: Offers) -> Frame:
+        """One round, which returns the first frame unless it finds a better one."""
+        found = self.judge.best_of(frames[0], self.chains.run(frames, offers))
+        return interchange(self.judge, found)
+
+    def set_out(self, starts: list[Frame]) -> Frame:
+        """The first round, with a chain from each start."""
+        best = self.judge.best_of(*starts)
+        return self.descend([best, *(s for s in starts if s is not best)], self.offers(best))
 
     def wander(self, best: Frame) -> Frame:
         """Rounds go on from the best design while they improve it, else from where they end."""
         here = best
-        for _ in range(_ROUNDS):
-            found, last = self.round(here)
-            found = self.judge.best_of(best, found)
-            best, here = found, last if found is best else found
+        for _ in range(self.chains.pace.rounds):
+            here = interchange(self.judge, self.chains.run([here], self.offers(here), best))
+            best = self.judge.best_of(best, here)
         return best
 
     def settle(self, frame: Frame) -> Frame:
@@ -85,12 +93,12 @@ class _Search:
             start = frame
             batch, offers = self.survey(frame)
             while self.judge.helps(offers.gains).any():
-                found = self.round(frame, offers)[0]
+                found = self.descend([frame], offers)
                 if found is frame:
                     break
                 frame, offers = found, self.offers(found)
             if frame is start and isinstance(frame.criterion, Screened):
                 frame = confirm(self.judge, self.source, frame, batch)
-                frame = frame if frame is start else self.round(frame)[0]
+                frame = frame if frame is start else self.descend([frame], self.offers(frame))
             if frame is start:
                 return frame

@@ -10,12 +10,12 @@ import jax.numpy as jnp
 
 from jaxdoe.core import starts
 from jaxdoe.core.criteria import Criterion, Screened
-from jaxdoe.core.exchange import exchange
+from jaxdoe.core.exchange import Supply, exchange
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Swaps, all_swaps, paired_pivots
 
 complete = jax.jit(jax.vmap(starts.complete, (None, None, 0, None, None)))
-chains = jax.jit(jax.vmap(exchange, (None, None, None, None, None, None, 0, None)))
+chains = jax.jit(jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None)))
 
 
 class View(NamedTuple):

@@ -29,19 +29,19 @@ def interchange(judge: Judge, frame: Frame) -> Frame:
             leaving = (frame.runs[first[at]] - frame.runs[second[at]]) / np.sqrt(2)
             entering = leaving * np.where(np.arange(leaving.shape[1]) < terms, 1, -1)
             gains[at] = judge.paired(frame, entering, leaving)
-        idle_pairs = (frame.design[first] == frame.design[second]) | (
+        barred = (frame.design[first] == frame.design[second]) | (
             (np.isin(first, recent) | np.isin(second, recent))
             & ~judge.helps(gains * np.exp(best.loss - frame.loss))
         )
-        gains[idle_pairs] = 0
+        gains[barred] = 0
         if not gains.any():
             break
         slots = np.array([part[leading(gains, 1)[0]] for part in (first, second)])
         runs = judge.blocking.attach(frame.runs[slots[::-1], :terms], labels[slots])
         frame = judge.changed(frame, slots, frame.design[slots[::-1]], runs)
         recent.extend(slots.tolist())
-        best = judge.best_of(best, frame)
-        idle = 0 if best is frame and runs.tobytes() == frame.runs[slots].tobytes() else idle + 1
+        best, before = judge.best_of(best, frame), best
+        idle = idle + 1 if best is before else 0
     return best
 
 

@@ -24,9 +24,10 @@ class Batch(NamedTuple):
 
 
 class Source(ABC):
-    """Candidates, known by number. `is_small` says that `nearby` is always everything."""
+    """Candidates, known by number. `count` is how many differ; if `is_small`, all are `nearby`."""
 
     is_small = False
+    count: float = np.inf
 
     @abstractmethod
     def points(self, rows: np.ndarray) -> np.ndarray:
@@ -70,6 +71,7 @@ class TableSource(Source):
         self.pool_size = max(_POOL, 4 * len(judge.labels))
         self.is_small = self.blocks.count <= self.pool_size
         self.usable = stock.counts > 0
+        self.count = np.count_nonzero(self.usable)
         self.pool = self._batch(np.flatnonzero(self.usable)) if self.is_small else None
 
     def points(self, rows: np.ndarray) -> np.ndarray:

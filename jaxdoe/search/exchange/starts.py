@@ -31,20 +31,20 @@ class Starts:
             )
         self.terms = source.terms_of(self.rows)
 
-    def draw(self, random: np.random.Generator, kennard_stone: bool) -> list[Frame]:
-        """Kennard-Stone's design or a random one, and a few random runs completed greedily."""
+    def draw(self, random: np.random.Generator, number: int, kennard_stone: bool) -> list[Frame]:
+        """Random designs, the first perhaps Kennard-Stone's; every second one ends greedily."""
         judge, rows, labels = self.judge, self.rows, self.judge.labels
         n, count, terms = len(labels), judge.blocking.count, self.terms.shape[1]
         # The slots are filled in a random order, or the first block would get the first picks.
         order = random.permutation(n)
-        proposals = random.integers(len(rows), size=(2, n))
+        proposals = random.integers(len(rows), size=(number, n))
         if kennard_stone:
             picks = min(n, len(rows))
             points = padded(self.terms @ self.basis[:terms], bucket(len(rows), 512))
             spread = kennard_stone_order(points, picks, len(rows), tolerance=LEVEL)
             proposals[0, :picks] = np.asarray(spread)[:picks]
         proposals = proposals * count + labels[order]
-        proposals[1, 1 + min(n, terms) // 4 :] = -1
+        proposals[1::2, 1 + min(n, terms) // 4 :] = -1
 
         positions, blocks = np.divmod(np.arange(len(rows) * count), count)
         runs = judge.blocking.attach(self.terms[positions], blocks)
