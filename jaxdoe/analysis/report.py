@@ -57,7 +57,9 @@ class Report(Summarised):
             return self.scene.draw(0, 1 if len(self.scene.names) > 1 else None, ax)
         if kind == "correlation":
             names = list(self.correlation.columns)
-            return diagnostics.correlation_map(self.correlation.to_numpy(), names, len(self.vif), ax)
+            return diagnostics.correlation_map(
+                self.correlation.to_numpy(), names, len(self.vif), ax
+            )
         if not np.isfinite(self.variance).all():
             raise ValueError("The design is singular, so its prediction variance is infinite.")
         return diagnostics.fraction_of_space(self.variance, label, ax)
@@ -71,7 +73,9 @@ class Report(Summarised):
                 [
                     term,
                     f"{self.vif[term]:.2f}" if term in self.vif else "",
-                    f"{self.power[term]:.3f}".replace("nan", "no test") if term in self.power else "",
+                    f"{self.power[term]:.3f}".replace("nan", "no test")
+                    if term in self.power
+                    else "",
                     "" if worst is None else f"{aliases[worst]:+.2f} {worst}",
                 ]
             )

@@ -84,7 +84,7 @@ def exchange(
         time, return_ban, leave_ban = turn
         swaps = all_swaps(state.inverse, candidates, candidates[state.design], state.variance)
         record = state.behind * (1 + least_gain)
-        possible = (jnp.where(state.stock > 0, supply.block, -2)[:, None] == blocks)
+        possible = jnp.where(state.stock > 0, supply.block, -2)[:, None] == blocks
         possible &= swaps.pivots.viable
         free = (state.enters_from <= time)[:, None] & (state.leaves_from <= time)
         gains = criterion.gains(swaps)

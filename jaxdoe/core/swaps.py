@@ -38,9 +38,13 @@ class Pivots(NamedTuple):
 
     def fall(self, entering: Array, cross: Array, leaving: Array) -> Array:
         """tr(LV) − tr(LV') for a symmetric L, given fᵀVLVf, fᵀVLVg and gᵀVLVg."""
+        return self.scaled_fall(entering, cross, leaving) / self.ratio
+
+    def scaled_fall(self, entering: Array, cross: Array, leaving: Array) -> Array:
+        """`fall` times `ratio`."""
         return (
             (1 - self.leaving) * entering + 2 * self.cross * cross - (1 + self.entering) * leaving
-        ) / self.ratio
+        )
 
 
 class Swaps(NamedTuple):
@@ -54,6 +58,12 @@ class Swaps(NamedTuple):
     def fall_of(self, form: Float[Array, "terms terms"]) -> Float[Array, "candidates runs"]:
         """tr(LV) − tr(LV') for each swap, given `form` = VLV."""
         return self.pivots.fall(*_all_pivots(form, self.entering, self.leaving, None))
+
+    def gain_of(self, form: Float[Array, "terms terms"], total: Array) -> Array:
+        """tr(LV) / tr(LV') for each swap, given also `total` = tr(LV). It divides only once."""
+        scaled = total * self.pivots.ratio
+        forms = _all_pivots(form, self.entering, self.leaving, None)
+        return scaled / (scaled - self.pivots.scaled_fall(*forms))
 
 
 def all_swaps(

@@ -40,7 +40,9 @@ class Design(Summarised):
     def __len__(self) -> int:
         return len(self.runs)
 
-    def plot(self, x: str | None = None, y: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, x: str | None = None, y: str | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw the runs over the candidates, on the factors `x` and `y`; by default the first two."""
         names = self.scene.names
         for name in (x, y):

@@ -59,7 +59,9 @@ def kennard_stone(
             raise ValueError('components applies only to metric="mahalanobis".')
     if isinstance(candidates, Space):
         raise ValueError("Kennard-Stone needs a table. Give it space.grid() or space.sample(n).")
-    only = set(column_names(candidates, "candidates")) - {groups} if isinstance(groups, str) else None
+    only = (
+        set(column_names(candidates, "candidates")) - {groups} if isinstance(groups, str) else None
+    )
     table = as_table(candidates, "candidates", only)
     codes = label_codes(candidates, groups, len(table), "groups", "candidates")
     made = matching(existing, table, "existing")

@@ -80,7 +80,9 @@ class Candidates:
     def with_picks(self, picks: np.ndarray) -> "Candidates":
         """The same, with each term multiplying other atoms."""
         assert isinstance(self.model.terms, Products)
-        return replace(self, model=replace(self.model, terms=replace(self.model.terms, picks=picks)))
+        return replace(
+            self, model=replace(self.model, terms=replace(self.model.terms, picks=picks))
+        )
 
     def for_width(self, blocks: Blocks, width: int) -> Blocks:
         """`blocks`, cut to suit a kernel that holds the terms and `width` more numbers a row."""

@@ -10,7 +10,7 @@ from jaxdoe.core.columns import fold_root
 from jaxdoe.core.distances import Metric
 from jaxdoe.core.numerics import TIE, matmul
 from jaxdoe.problem.blocks import Blocks, block_rows
-from jaxdoe.problem.columns import Columns, summarise
+from jaxdoe.problem.columns import summarise
 from jaxdoe.problem.table import Table
 
 _EXPLAINED = 0.99

@@ -13,7 +13,9 @@ _SAMPLE = 2000
 def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
     """Columns that vary, are never negative, and have the same sum in every row, if any do."""
     spans = factors.high - factors.low
-    columns = [k for k in np.flatnonzero((factors.low >= 0) & (spans > 0)) if k not in factors.levels]
+    columns = [
+        k for k in np.flatnonzero((factors.low >= 0) & (spans > 0)) if k not in factors.levels
+    ]
     if not 2 <= len(columns) < blocks.count - 1:
         return None
     sample = blocks.take(scattered(blocks.count, _SAMPLE))[:, columns]

@@ -70,7 +70,9 @@ class Model:
     def log_volume(self) -> float:
         """What to add to log det M in coded terms to get it in the user's."""
         logs = np.log(np.append(self.terms.scale, 1))
-        return 2 * float((logs[self.terms.picks] if isinstance(self.terms, Products) else logs).sum())
+        return 2 * float(
+            (logs[self.terms.picks] if isinstance(self.terms, Products) else logs).sum()
+        )
 
     def rescaled(self, sizes: np.ndarray) -> Self:
         """The model with each atom, or each term of a function, divided by its size."""

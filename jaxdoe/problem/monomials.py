@@ -93,7 +93,9 @@ class Span:
         stuck = set(self.mixture.components if self.mixture else ())
         for term in self.monomials:
             stuck |= {
-                atom for k, atom in enumerate(term) if self.weights(term[:k] + term[k + 1 :]) is None
+                atom
+                for k, atom in enumerate(term)
+                if self.weights(term[:k] + term[k + 1 :]) is None
             }
         return {atom for term in self.monomials for atom in term} - stuck
 

@@ -78,7 +78,9 @@ class Region:
 
     def _checked(self, points: np.ndarray) -> Blocks:
         if not len(points):
-            raise ValueError("region is empty. Give it rows, or leave it out to use the candidates.")
+            raise ValueError(
+                "region is empty. Give it rows, or leave it out to use the candidates."
+            )
         blocks = self.candidates.for_width(Blocks.of(points, block_rows(*points.shape)), 0)
         if not self.candidates.model.is_polynomial:
             self.candidates.sizes(blocks, "the region")

@@ -20,7 +20,10 @@ def test_criteria_follow_their_definitions():
     information = truth.gram(truth.model_matrix(truth.coded(RUNS, TABLE), "quadratic"))
     region = truth.model_matrix(truth.coded(TABLE, TABLE), "quadratic")
     expected = {name: float(truth.losses(name, information, region)) for name in "AGI"}
-    expected |= {"D": np.linalg.det(natural / 14) ** (1 / 6), "E": np.linalg.eigvalsh(information)[0]}
+    expected |= {
+        "D": np.linalg.det(natural / 14) ** (1 / 6),
+        "E": np.linalg.eigvalsh(information)[0],
+    }
     assert dict(report.criteria) == pytest.approx(expected)
     variances = (region @ np.linalg.inv(information) * region).sum(1)
     np.testing.assert_allclose(report.variance, np.percentile(variances, range(101)))
@@ -50,7 +53,9 @@ def test_i_on_a_box_uses_its_moments(factors, model, tolerance):
     space = doe.Space({f"x{k}": (-1, 1) for k in range(factors)})
     inverse = np.linalg.inv(truth.gram(truth.model_matrix(runs)))
     expected = inverse[0, 0] + np.trace(inverse[1:, 1:]) / 3
-    assert doe.evaluate(runs, space, model=model).criteria["I"] == pytest.approx(expected, tolerance)
+    assert doe.evaluate(runs, space, model=model).criteria["I"] == pytest.approx(
+        expected, tolerance
+    )
 
 
 def test_a_region_space_is_matched_by_name_and_level():

@@ -24,7 +24,9 @@ def test_distances(shape):
     points, weights = truth.cloud(*shape), 1 + np.arange(shape[1]) / 4
     others, metric = truth.cloud(64, shape[1], 1), Metric(np.full(shape[1], 0.1), weights)
     exact = (((points[:, None] - others) * weights) ** 2).sum(2)
-    np.testing.assert_allclose(spread.nearest_distance(points, others, 0, 64, weights), exact.min(1))
+    np.testing.assert_allclose(
+        spread.nearest_distance(points, others, 0, 64, weights), exact.min(1)
+    )
     sketches = spread.sketch(points, metric), spread.sketch(others, metric)
     for side, expected in ((NEAREST, exact.min(1)), (FARTHEST, exact.max(1))):
         excess = spread.distance_bound(*sketches, 0, 64, side) - expected

@@ -116,7 +116,9 @@ def test_mahalanobis_on_wide_spectra_keeps_99_percent_and_says_so():
     table = np.vstack([table, table[:2]])
     design = doe.kennard_stone(table, 8, metric="mahalanobis", scale=False)
     assert "3 principal components (99%" in repr(design)
-    assert design.indices.tolist() == picks(table, 8, metric="mahalanobis", components=3, scale=False)
+    assert design.indices.tolist() == picks(
+        table, 8, metric="mahalanobis", components=3, scale=False
+    )
 
 
 @pytest.mark.parametrize("rows", [200, 5000])
@@ -125,7 +127,9 @@ def test_existing_runs_are_carried_on_from(rows):
     whole = picks(table, 30)
     assert picks(table, 20, existing=table[whole[:10]]) == whole[10:]
     outside = 5 * truth.cloud(4, 3, 1)
-    assert picks(table, 20, existing=outside, scale=False) == truth.kennard_stone(table, 20, outside)
+    assert picks(table, 20, existing=outside, scale=False) == truth.kennard_stone(
+        table, 20, outside
+    )
 
 
 def test_an_existing_run_uses_up_one_equal_row():
@@ -154,7 +158,9 @@ def test_all_levels_of_a_categorical_factor_are_equally_far_apart(scale):
     indicators = np.eye(3)[codes] / np.sqrt(2)
     assert pdist(np.unique(indicators, axis=0)) == pytest.approx(1)
     if scale:
-        points = np.hstack([numbers / numbers.std(0), indicators / np.sqrt(indicators.var(0).sum())])
+        points = np.hstack(
+            [numbers / numbers.std(0), indicators / np.sqrt(indicators.var(0).sum())]
+        )
     else:
         points = np.hstack([numbers, indicators])
     for names in (["a", "b", "c"], ["z", "a", "m"]):

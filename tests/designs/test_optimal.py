@@ -40,7 +40,9 @@ def test_equals_enumeration(criterion, seed, setting):
     design = doe.optimal(table, n, model="quadratic", criterion=criterion, seed=seed, **options)
     terms = truth.model_matrix(table, "quadratic")
     found = truth.losses(criterion, base + truth.gram(terms[design.indices]), terms)
-    assert found == pytest.approx(truth.best_loss(criterion, terms, n, base, "replicates" in options))
+    assert found == pytest.approx(
+        truth.best_loss(criterion, terms, n, base, "replicates" in options)
+    )
     assert len(design.indices) == n
     assert "replicates" in options or len(set(design.indices)) == n
 

@@ -8,7 +8,9 @@ import jaxdoe as doe
 
 
 def with_blocks(terms, labels):
-    return np.concatenate([terms, np.broadcast_to(2.0 * labels - 1, terms.shape[:-1])[..., None]], -1)
+    return np.concatenate(
+        [terms, np.broadcast_to(2.0 * labels - 1, terms.shape[:-1])[..., None]], -1
+    )
 
 
 @pytest.mark.parametrize("criterion", "DAEGI")

@@ -58,7 +58,9 @@ def test_mistakes_are_named(formula, message):
         terms(formula)
 
 
-@pytest.mark.parametrize("text", ["tripwire()", "{tripwire()}", "I(tripwire(a))", "I(a.tripwire())"])
+@pytest.mark.parametrize(
+    "text", ["tripwire()", "{tripwire()}", "I(tripwire(a))", "I(a.tripwire())"]
+)
 def test_a_formula_is_never_run(text, monkeypatch):
     calls = []
     monkeypatch.setattr(builtins, "tripwire", lambda *_: calls.append(1), raising=False)

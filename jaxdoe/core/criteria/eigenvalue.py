@@ -18,7 +18,7 @@ from jaxdoe.core.criteria.base import Screened
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.swaps import Pivots, Swaps, paired_pivots
 
-_BARRIER = 1.25
+_BARRIER = 1.7
 _SECTIONS, _ROUNDS = 8, 13
 
 
@@ -32,7 +32,7 @@ class Eigenvalue(Screened):
         return jnp.log(jnp.linalg.eigvalsh(matmul(root, root.T))[-1])
 
     def gains(self, swaps: Swaps) -> Float[Array, "candidates runs"]:
-        """The growth of det(t − KVKᵀ) for a t a little above its eigenvalues, which repels them."""
+        """The growth of det(t − KVKᵀ) for a t above its eigenvalues, which repels them."""
         _, shifted = self._shifted(swaps, _BARRIER)
         return shifted.ratio / swaps.pivots.ratio
 

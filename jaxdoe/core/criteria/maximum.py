@@ -26,8 +26,7 @@ class Maximum(Screened):
         """The gain in a mean variance that leans on the worst rows."""
         solved, variances = self._variances(swaps.inverse)
         weights = (variances / variances.max()) ** _SHARPNESS
-        total = matmul(weights, variances)
-        return total / (total - swaps.fall_of(matmul(solved.T * weights, solved)))
+        return swaps.gain_of(matmul(solved.T * weights, solved), matmul(weights, variances))
 
     def may_improve(self, swaps: Swaps) -> Bool[Array, "candidates runs"]:
         """A swap that helps leaves each of the worst rows below the present maximum."""

@@ -26,8 +26,7 @@ class Trace(Criterion):
 
     def gains(self, swaps: Swaps) -> Float[Array, "candidates runs"]:
         solved = matmul(self.targets, swaps.inverse)
-        total = (solved * self.targets).sum()
-        return total / (total - swaps.fall_of(matmul(solved.T, solved)))
+        return swaps.gain_of(matmul(solved.T, solved), (solved * self.targets).sum())
 
     def rebased(self, basis: Float[Array, "terms terms"]) -> Self:
         return type(self)(self.targets @ basis)

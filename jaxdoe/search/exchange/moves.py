@@ -4,10 +4,10 @@ from collections import deque
 
 import numpy as np
 
+from jaxdoe.problem.blocks import leading
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.sources import Batch, Source
-from jaxdoe.problem.blocks import leading
 
 _AT_ONCE = 8192
 _PATIENCE, _MEMORY = 12, 3

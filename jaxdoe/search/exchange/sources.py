@@ -135,7 +135,11 @@ class SpaceSource(Source):
         return self.candidates.model_matrix(self.points(rows), "the space")
 
     def limits(self, rows: np.ndarray) -> np.ndarray:
-        return np.full(len(rows), len(self.judge.labels)) if self.replicates else 1 * (rows >= self._made)
+        return (
+            np.full(len(rows), len(self.judge.labels))
+            if self.replicates
+            else 1 * (rows >= self._made)
+        )
 
     def start_rows(self, typical: Frame, count: int) -> np.ndarray:
         sample = self.candidates.blocks.take(typical.design)

@@ -9,4 +9,3 @@ sketch = jax.jit(distances.sketch)
 distance_bound = jax.jit(distances.distance_bound)
 pick_farthest = jax.jit(farthest.pick_farthest)
 kennard_stone_order = jax.jit(farthest.kennard_stone_order)
-

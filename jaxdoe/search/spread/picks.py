@@ -11,9 +11,9 @@ import numpy as np
 from jaxdoe.core.distances import NEAREST
 from jaxdoe.problem.blocks import Blocks, bucket, padded
 from jaxdoe.problem.geometry import Geometry
+from jaxdoe.search.progress import Progress
 from jaxdoe.search.spread import kernels
 from jaxdoe.search.spread.pair import farthest_pair
-from jaxdoe.search.progress import Progress
 
 _NARROWING = 8
 _SAMPLE = 8191
