@@ -1,5 +1,7 @@
 """Every case, by name."""
 
-from benches import kennard_stone, optimal
+from benches import approximate, kennard_stone, optimal
 
-CASES = {case.name: case for module in (kennard_stone, optimal) for case in module.CASES}
+CASES = {
+    case.name: case for module in (kennard_stone, optimal, approximate) for case in module.CASES
+}

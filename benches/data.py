@@ -33,3 +33,7 @@ def spectra(rows, channels):
     baseline = 0.3 * random.standard_normal((rows, 1))
     noise = 0.01 * random.standard_normal((rows, channels))
     return random.gamma(2, size=(rows, 12)) @ bands + baseline + noise
+
+
+def label(maker, shape):
+    return f"{maker.__name__} {shape[0]}{'^' if maker is grid else 'x'}{shape[1]}"

@@ -98,9 +98,8 @@ def case(maker, shape, model, n, targets, criterion="D"):
             return (2 * values - low - high) / (high - low)
         return values
 
-    size = f"{shape[0]}^{shape[1]}" if maker is data.grid else f"{shape[0]}x{shape[1]}"
     return Case(
-        f"optimal {criterion} {maker.__name__} {size} {model} n={n}",
+        f"optimal {criterion} {data.label(maker, shape)} {model} n={n}",
         table,
         {tool.__name__: partial(tool, model, n, criterion) for tool in (jaxdoe, *targets)},
         partial(quality, model, criterion),

@@ -23,7 +23,9 @@ def measure(case, tool):
             result, seconds = result
         times.append(seconds)
         results.append(result)
-    who = resource.RUSAGE_CHILDREN if tool == "algdesign" else resource.RUSAGE_SELF
+    who = (
+        resource.RUSAGE_CHILDREN if tool in ("algdesign", "rex_estimate") else resource.RUSAGE_SELF
+    )
     peak = resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "warm": median(times[1:] or times),

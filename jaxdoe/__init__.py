@@ -7,20 +7,28 @@ if TYPE_CHECKING:
     from jaxdoe import core as core
     from jaxdoe.analysis.evaluate import evaluate as evaluate
     from jaxdoe.analysis.report import Report as Report
+    from jaxdoe.designs.approximate import approximate as approximate
     from jaxdoe.designs.design import Design as Design
     from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
     from jaxdoe.designs.optimal import optimal as optimal
+    from jaxdoe.designs.utility import maximise_utility as maximise_utility
+    from jaxdoe.designs.weights import Weights as Weights
+    from jaxdoe.problem.nonlinear import Nonlinear as Nonlinear
     from jaxdoe.problem.prior import Prior as Prior
     from jaxdoe.problem.space import Space as Space
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
 _HOMES = {
     "Design": "designs.design",
+    "Nonlinear": "problem.nonlinear",
     "Prior": "problem.prior",
     "Report": "analysis.report",
     "Space": "problem.space",
+    "Weights": "designs.weights",
+    "approximate": "designs.approximate",
     "evaluate": "analysis.evaluate",
     "kennard_stone": "designs.kennard_stone",
+    "maximise_utility": "designs.utility",
     "optimal": "designs.optimal",
 }
 __all__ = sorted(_HOMES)

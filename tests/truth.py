@@ -54,7 +54,7 @@ def coded(runs, candidates):
 
 
 def losses(criterion, information, region, own=None):
-    """Values to minimise for a stack of matrices, inf where singular; about the first `own` terms."""
+    """Values to minimise for a stack of matrices, inf if singular; of the first `own` terms."""
     information = np.asarray(information)
     spectrum = np.linalg.eigvalsh(information)
     regular = spectrum[..., 0] > 1e-10 * spectrum[..., -1]

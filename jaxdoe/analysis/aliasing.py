@@ -7,17 +7,25 @@ import numpy as np
 from jaxdoe.analysis.terms import Estimates, sample_terms
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.model import build_model
+from jaxdoe.problem.nonlinear import Jacobian
 
 _MOST_FACTOR_COLUMNS = 30
 
 
 def omitted_terms(candidates: Candidates, runs: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The names, and values in `runs`, of the quadratic terms that the model cannot express."""
-    factors = candidates.factors
+    """The names, and values in `runs`, of the quadratic terms that the model cannot express.
+
+    A nonlinear model is no polynomial that has been cut short, so it has none.
+    """
+    factors, stack = candidates.factors, candidates.model.stack
+    if isinstance(candidates.model.terms, Jacobian):
+        return [], np.empty((len(runs) * (stack[1] if stack else 1), 0))
     sizes = [len(factors.levels[k]) - 1 if k in factors.levels else 1 for k in range(runs.shape[1])]
     if sum(sizes) > _MOST_FACTOR_COLUMNS or not all(sizes):
         return [], runs[:, :0]
-    quadratic = replace(candidates, model=build_model("quadratic", factors))
+    quadratic = replace(
+        candidates, inputs=candidates.blocks, model=build_model("quadratic", factors)
+    )
     own, wider = sample_terms(candidates), sample_terms(quadratic)
     residuals = wider - own @ np.linalg.lstsq(own, wider)[0]
     beyond = np.flatnonzero(np.abs(residuals).max(0) > 1e-7)

@@ -1,6 +1,5 @@
 """Judging anyone's design."""
 
-from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -9,18 +8,20 @@ import numpy as np
 
 from jaxdoe.analysis.aliasing import alias_matrix, correlations, omitted_terms
 from jaxdoe.analysis.report import Report
-from jaxdoe.analysis.terms import Estimates, inflation, power
+from jaxdoe.analysis.terms import Estimates, inflation, power, typical_rows
 from jaxdoe.designs.design import Design, scene_of
 from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.problem.blocking import Blocking
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import listing
-from jaxdoe.problem.goal import NAMES, Goal
+from jaxdoe.problem.goal import NAMES, Goal, criterion_name
 from jaxdoe.problem.labels import label_codes
+from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import regression
 from jaxdoe.problem.table import matching
+from jaxdoe.search.relax.bound import Proof
 
 _SINGULAR = {"D": 0.0, "A": np.inf, "E": 0.0, "G": np.inf, "I": np.inf}
 
@@ -29,10 +30,12 @@ def evaluate(
     runs: Any,
     candidates: Any,
     *,
-    model: str | Callable[[jax.Array], Any] | None = None,
+    model: ModelArgument = None,
+    criterion: str = "D",
     prior: Prior | None = None,
     region: Any = None,
     blocks: Any = None,
+    replicates: bool | None = None,
     alpha: float = 0.05,
     effect: float = 2.0,
 ) -> Report:
@@ -41,11 +44,15 @@ def evaluate(
     Args:
         runs: A table of runs from any source, or a `Design`.
         candidates: A table or a `Space`. It sets the factors, their levels and their coding.
-        model: As for `optimal`.
+        model: As for `optimal`. Over parameter draws, criteria are geometric means, and the terms
+            are judged at the draw nearest the mean.
+        criterion: The one that the efficiency is by.
         prior: It counts in the criteria and the prediction variance. Inflation, aliasing and power
             are those of least squares on the runs alone.
         region: Where predictions matter; by default the candidates.
         blocks: Each run's block, or the name of a column of `runs` that holds it.
+        replicates: Whether the designs that it is compared with may have them. By default yes in a
+            `Space` or if `runs` has some.
         alpha: The level of the tests whose power is given.
         effect: The change in the response to detect, from a factor's lowest value to its highest,
             in standard deviations of the noise.
@@ -60,6 +67,8 @@ def evaluate(
         raise ValueError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
     if not (isinstance(effect, Real) and 0 < effect < np.inf):
         raise ValueError(f"effect must be a positive number, not {effect!r}.")
+    if (name := criterion_name(criterion)) not in NAMES:
+        raise ValueError(f"criterion must be one of {listing(NAMES)} here, not a function.")
     if isinstance(runs, Design):
         runs, blocks = runs.runs, runs.blocks if blocks is None else blocks
 
@@ -72,13 +81,17 @@ def evaluate(
         blocking = Blocking.of(np.zeros(len(points), int) if labels is None else labels)
         problem, where = regression(pool, prior, points[:0], blocking), Region(region, pool)
         matrix = blocking.attach(pool.model_matrix(points, "runs"), blocking.labels)
-        estimates = Estimates.of(matrix)
+        estimates = Estimates.of(typical_rows(pool, matrix))
         regular = prior is not None or estimates.estimable.all()
         basis = problem.basis(matrix) if regular else None
         criteria, variance = _SINGULAR, np.full(101, np.inf)
         if basis is not None:
             criteria = {k: Goal(k, problem, where).value(basis, len(points)) for k in NAMES}
-            variance = np.percentile(where.variances(where.uniform, basis), range(101))
+            variances = where.variances(where.uniform, basis)
+            if pool.is_stacked:
+                with np.errstate(divide="ignore"):
+                    variances = np.exp(np.log(variances.max(2)).mean(1))
+            variance = np.percentile(variances, range(101))
             variance[-1] = criteria["G"] = max(criteria["G"], variance[-1])
         chances = power(estimates, pool, effect, alpha)
         omitted, others = omitted_terms(pool, points)
@@ -86,7 +99,7 @@ def evaluate(
     names = pool.model.names
     vif = inflation(estimates, names)
     varying = [*vif, *omitted]
-    columns = np.hstack([matrix[:, [names.index(name) for name in vif]], others])
+    columns = np.hstack([estimates.matrix[:, [names.index(term) for term in vif]], others])
     summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
     if lost := [name for name, fine in zip(names, estimates.estimable, strict=False) if not fine]:
         summary["aliased"] = f"the runs alone cannot estimate {listing(lost)}"
@@ -96,6 +109,9 @@ def evaluate(
         f"for an effect of {effect:g}σ at level {alpha:g}, with "
         f"{estimates.residual_freedom:,} residual degrees of freedom"
     )
+    if replicates is None:
+        repeats = len(np.unique(points, axis=0)) < len(points)
+        replicates = pool.space is not None or repeats or len(points) > len(pool.table)
     return Report(
         f"Evaluation of {len(points):,} runs",
         summary,
@@ -107,4 +123,5 @@ def evaluate(
         pandas.DataFrame(alias_matrix(estimates, others)[: len(names)], list(names), omitted),
         pandas.DataFrame(correlations(columns), varying, varying),
         scene_of(pool.table, points[:0], points),
+        Proof(pool, name, prior, points[:0], where, bool(replicates), points, criteria[name]),
     )

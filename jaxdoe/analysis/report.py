@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdoe.designs.summary import Summarised
+from jaxdoe.designs.summary import Proven
 from jaxdoe.plots import diagnostics
 from jaxdoe.plots.runs import Scene
 from jaxdoe.problem.checks import suggestion
@@ -19,12 +19,14 @@ _PLOTS = ("variance", "correlation", "runs")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Summarised):
+class Report(Proven):
     """How good a design is. Variances are in units of the noise variance σ².
 
     Attributes:
         criteria: With M = XᵀX + σ²Σ⁻¹: "D" is det(M/n)^(1/p), "A" is tr M⁻¹, "E" is M's smallest
             eigenvalue, and "G" and "I" are the largest and the mean fᵀM⁻¹f over the region.
+        efficiency: A proven lower bound, by the chosen criterion, against the best design of this
+            size. It is computed when first read or printed.
         terms: The model's terms, by name.
         variance: The prediction variance fᵀM⁻¹f at 0%, 1%, ..., 100% of the region.
         vif: Each term's variance inflation factor; infinite if the runs cannot estimate it.
@@ -43,11 +45,12 @@ class Report(Summarised):
     aliasing: "pandas.DataFrame"
     correlation: "pandas.DataFrame"
     scene: Scene = field(repr=False)
+    proof: Any = None
 
     def plot(
         self, kind: str = "variance", *, ax: "Axes | None" = None, label: str | None = None
     ) -> "Axes":
-        """Draw the `"variance"` (fraction of design space), the `"correlation"` map or the `"runs"`.
+        """Draw the `"variance"` (fraction of design space), the `"correlation"` or the `"runs"`.
 
         To compare designs, draw their variances on one `ax`, each with a `label`.
         """
@@ -67,8 +70,8 @@ class Report(Summarised):
     def _rows(self) -> list[list[str]]:
         rows = [["term", "VIF", "power", "largest alias"]]
         for term in dict.fromkeys([*self.terms, *self.power]):
-            aliases = self.aliasing.loc[term].dropna() if term in self.terms else []
-            worst = aliases.abs().idxmax() if len(aliases) and aliases.any() else None
+            aliases = self.aliasing.reindex([term]).iloc[0].dropna()
+            worst = aliases.abs().idxmax() if aliases.any() else None
             rows.append(
                 [
                     term,

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxdoe.core.information import by_draw
 from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.nonlinear import Jacobian
 
 _SAMPLE = 4000
 _ZERO = 1e-9
@@ -75,4 +77,15 @@ def power(
 
 def sample_terms(candidates: Candidates) -> np.ndarray:
     """The coded terms of a sample of the candidates, the same rows for any model."""
-    return candidates.terms_of(scattered(len(candidates.table), _SAMPLE))
+    return typical_rows(candidates, candidates.terms_of(scattered(len(candidates.table), _SAMPLE)))
+
+
+def typical_rows(candidates: Candidates, runs: np.ndarray) -> np.ndarray:
+    """Stacked runs as a row for each output, at the parameter draw nearest the mean."""
+    if not candidates.is_stacked:
+        return runs
+    assert isinstance(candidates.model.terms, Jacobian)
+    draws = candidates.model.terms.draws
+    spread = draws.std(0)
+    distances = (((draws - draws.mean(0)) / np.where(spread > 0, spread, 1)) ** 2).sum(1)
+    return by_draw(runs)[distances.argmin()]

@@ -130,6 +130,7 @@ def evaluate(
     /,
     *,
     model: Model = "linear",
+    criterion: Literal["D", "A", "E", "G", "I"] = "D",
     region: Region = None,
     blocks: str | None = None,
     alpha: float = 0.05,
@@ -147,6 +148,7 @@ def evaluate(
     Args:
         runs: A CSV file with the design. Columns that are no factors may hold anything.
         candidates: A CSV file with a row for each possible run, or a .toml space.
+        criterion: The one that the efficiency is by.
         blocks: The column of the runs that names each one's block.
         alpha: The significance level of the tests whose power is reported.
         effect: The effect to detect, in standard deviations of the noise.
@@ -157,7 +159,14 @@ def evaluate(
     job = Job(candidates, columns, reading, model=model, runs=runs, region=region)
     with job.running("Evaluating"):
         labels = job.labels("runs", blocks)
-        report = doe.evaluate(**job.inputs, model=model, blocks=labels, alpha=alpha, effect=effect)
+        report = doe.evaluate(
+            **job.inputs,
+            model=model,
+            criterion=criterion,
+            blocks=labels,
+            alpha=alpha,
+            effect=effect,
+        )
     write_standard_output(f"{report!r}\n")
 
 

@@ -1,6 +1,11 @@
-"""Pure JAX kernels: arrays in, arrays out, in the dtype that they are given."""
+"""Pure JAX kernels for your own `jit`, `vmap` and `grad`.
 
+They follow their inputs' dtype, take any key explicitly, and report failure as NaN.
+"""
+
+from jaxdoe.core.coordinates import Polytope, descend
 from jaxdoe.core.criteria import (
+    Averaged,
     Criterion,
     Custom,
     Determinant,
@@ -9,17 +14,35 @@ from jaxdoe.core.criteria import (
     Screened,
     Trace,
 )
+from jaxdoe.core.exact import exact_design
 from jaxdoe.core.farthest import kennard_stone_order
-from jaxdoe.core.information import inverse_factor
+from jaxdoe.core.information import factor_of, information, inverse_factor
+from jaxdoe.core.relaxation import efficiency_bound, relax
+from jaxdoe.core.responses import RESPONSES, linearise
+from jaxdoe.core.utility import Experiment, information_gain, quadratic_loss, utilities
 
 __all__ = [
+    "RESPONSES",
+    "Averaged",
     "Criterion",
     "Custom",
     "Determinant",
     "Eigenvalue",
+    "Experiment",
     "Maximum",
+    "Polytope",
     "Screened",
     "Trace",
+    "descend",
+    "efficiency_bound",
+    "exact_design",
+    "factor_of",
+    "information",
+    "information_gain",
     "inverse_factor",
     "kennard_stone_order",
+    "linearise",
+    "quadratic_loss",
+    "relax",
+    "utilities",
 ]

@@ -4,6 +4,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from jaxdoe.core.information import by_draw, weighted
+
 _FOLD = 32
 
 
@@ -31,5 +33,5 @@ def fold_root(
     root: Float[Array, "columns columns"], block: Float[Array, "rows columns"], count: ArrayLike
 ) -> Float[Array, "columns columns"]:
     """A triangular R with RᵀR = rootᵀroot + XᵀX, for the first `count` rows X of `block`."""
-    rows = jnp.where(jnp.arange(len(block))[:, None] < count, block, 0)
-    return jnp.linalg.qr(jnp.concatenate([root, rows]), mode="r")
+    rows = by_draw(weighted(block, jnp.arange(len(block)) < count))
+    return jnp.linalg.qr(jnp.concatenate([root, rows], axis=-2), mode="r")

@@ -5,7 +5,7 @@ has just left may not return for a few steps, nor may a run that has just entere
 that gives the best design yet.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -13,9 +13,12 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
 from jaxdoe.core.criteria import Criterion, Screened
-from jaxdoe.core.information import inverse_factor
+from jaxdoe.core.information import inverse_factor, weighted
 from jaxdoe.core.numerics import LEVEL, matmul, squared_norms
-from jaxdoe.core.swaps import Pivots, Swaps, all_swaps, swapped_inverse
+from jaxdoe.core.swaps import Swaps
+
+RETURN_BAN, LEAVE_BAN = (4, 18), (1, 4)
+"""Good ranges for the bans, in steps."""
 
 _SHORTLIST = 32
 
@@ -27,17 +30,17 @@ class Supply(NamedTuple):
     offered in several blocks, and share their `stock`: how many more times it may be run.
     """
 
-    stock: Int[Array, " candidates"]
-    item: Int[Array, " candidates"]
-    block: Int[Array, " candidates"]
+    stock: Any
+    item: Any
+    block: Any
 
 
 class Bans(NamedTuple):
     """The chance in a chain: for how many steps each move is barred."""
 
-    at_first: Int[Array, " candidates"]
-    returning: Int[Array, " steps"]
-    leaving: Int[Array, " steps"]
+    at_first: Any
+    returning: Any
+    leaving: Any
 
 
 class Chain(NamedTuple):
@@ -78,14 +81,14 @@ def exchange(
     rows, slots = jnp.arange(len(candidates)), jnp.arange(len(design))
 
     def factor_of(design: Array) -> Array:
-        return inverse_factor(base, jnp.where((blocks >= 0)[:, None], candidates[design], 0))
+        return inverse_factor(base, weighted(candidates[design], blocks >= 0))
 
     def step(state: _State, turn: tuple[Array, Array, Array]) -> tuple[_State, None]:
         time, return_ban, leave_ban = turn
-        swaps = all_swaps(state.inverse, candidates, candidates[state.design], state.variance)
+        swaps = criterion.swaps(state.inverse, candidates, candidates[state.design], state.variance)
         record = state.behind * (1 + least_gain)
         possible = jnp.where(state.stock > 0, supply.block, -2)[:, None] == blocks
-        possible &= swaps.pivots.viable
+        possible &= criterion.viable(swaps)
         free = (state.enters_from <= time)[:, None] & (state.leaves_from <= time)
         gains = criterion.gains(swaps)
         if isinstance(criterion, Screened):
@@ -95,7 +98,9 @@ def exchange(
 
         old = state.design[slot]
         row = jnp.where(gain > 0, row, old)
-        inverse, variance = _swapped(state, candidates, row, old)
+        inverse, variance = criterion.swapped(
+            state.inverse, state.variance, candidates, candidates[row], candidates[old]
+        )
         design = jnp.where(slots == slot, row, state.design)
         return _State(
             design,
@@ -111,7 +116,7 @@ def exchange(
     factor = factor_of(design)
     start = _State(
         design,
-        matmul(factor, factor.T),
+        matmul(factor, factor.mT),
         squared_norms(matmul(candidates, factor)),
         supply.stock,
         bans.at_first,
@@ -129,19 +134,11 @@ def _first_best_swap(gains: Float[Array, "candidates slots"], record: Array) -> 
     """The first candidate and slot level with the best gain; a new record is never passed over."""
     by_row = gains.max(1)
     top = by_row.max()
-    level = jnp.where(top > record, jnp.maximum(top * (1 - LEVEL), record), top * (1 - LEVEL))
+    near = top * (1 - max(LEVEL, 4 * float(jnp.finfo(top.dtype).eps)))
+    level = jnp.where(top > record, jnp.maximum(near, record), near)
     row = jnp.argmax(by_row > level)
     slot = jnp.argmax(gains[row] > level)
     return row, slot, gains[row, slot]
-
-
-def _swapped(state: _State, candidates: Array, row: Array, old: Array) -> tuple[Array, Array]:
-    """The inverse and every candidate's variance after a swap, in O(candidates × terms)."""
-    pair = candidates[jnp.stack([row, old])]
-    with_f, with_g = matmul(matmul(pair, state.inverse), candidates.T)
-    pivots = Pivots(with_f[row], with_f[old], with_g[old])
-    fall = pivots.fall(with_f * with_f, with_f * with_g, with_g * with_g)
-    return swapped_inverse(state.inverse, *pair), state.variance - fall
 
 
 def _measured(criterion: Screened, swaps: Swaps, estimates: Array, allowed: Array) -> Array:

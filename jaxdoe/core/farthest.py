@@ -14,10 +14,10 @@ _TILE = 256
 
 
 class Picks(NamedTuple):
-    """The first `count` entries of `order` are the picks; `bound` is -inf on those rows."""
+    """The first `taken` entries of `order` are the picks; `bound` is -inf on those rows."""
 
     order: Int[Array, " rows"]
-    count: Int[Array, ""]
+    taken: Int[Array, ""]
     bound: Float[Array, " rows"]
 
 
@@ -50,7 +50,7 @@ def pick_farthest(
 
     def goes_on(state: tuple[Picks, Array]) -> Array:
         picks, level = state
-        return (picks.count < most) & (level > floor)
+        return (picks.taken < most) & (level > floor)
 
     def step(state: tuple[Picks, Array]) -> tuple[Picks, Array]:
         (order, count, bound), level = state
@@ -86,6 +86,7 @@ def kennard_stone_order(
     >>> kennard_stone_order(jnp.array([[0.0], [1], [4], [9], [10]]), 3)[:3].tolist()
     [0, 4, 2]
     """
+    tolerance = jnp.maximum(tolerance, 16 * jnp.finfo(points.dtype).eps)
     weights = jnp.ones_like(points[0]) if weights is None else weights
     # No norm exceeds the distance sought, so little cancels in ‖x‖² − 2x·y + ‖y‖².
     coded = (points - points[0]) * weights

@@ -1,11 +1,14 @@
 """Starting designs that are never singular."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jaxdoe.core.criteria import Averaged, Determinant
 from jaxdoe.core.exchange import Supply
-from jaxdoe.core.information import inverse_factor
+from jaxdoe.core.information import identity_like, inverse_factor
 from jaxdoe.core.numerics import first_best, matmul, squared_norms
 
 _RIDGE = 1e-6
@@ -26,22 +29,20 @@ def complete(
     outside the span of the runs so far a huge variance, so each run raises the rank until it is
     full. Scale the terms so that a typical design has M near I.
     """
-    eye = jnp.eye(candidates.shape[1], dtype=candidates.dtype)
-    factor = inverse_factor(base, _RIDGE**0.5 * eye)
+    ridge = max(_RIDGE, 1e3 * float(jnp.finfo(candidates.dtype).eps))
+    factor = inverse_factor(base, ridge**0.5 * identity_like(candidates))
+    algebra = Determinant() if candidates.ndim == 2 else Averaged(Determinant())
 
-    def add(state: tuple[Array, ...], slot: tuple[Array, Array]) -> tuple[tuple[Array, ...], Array]:
-        inverse, variance, stock = state
-        proposed, block = slot
-        offered = jnp.where((stock > 0) & (supply.block == block), variance, -1)
+    def add(state: Any, slot: tuple[Array, Array]) -> tuple[Any, Array]:
+        (inverse, variance, stock), (proposed, block) = state, slot
+        total = variance.reshape(len(variance), -1).sum(1)
+        offered = jnp.where((stock > 0) & (supply.block == block), total, -1)
         greedy = first_best(offered, _LEVEL)
         useful = (proposed >= 0) & (offered[proposed] > _WORTHWHILE * offered[greedy])
         row = jnp.where(useful, proposed, greedy)
-        solved = matmul(inverse, candidates[row])
-        cross = matmul(candidates, solved)
-        pivot = 1 + cross[row]
-        inverse = inverse - jnp.outer(solved, solved) / pivot
-        stock -= supply.item == supply.item[row]
-        return (inverse, variance - cross * cross / pivot, stock), row
+        run = candidates[row]
+        after = algebra.swapped(inverse, variance, candidates, run, jnp.zeros_like(run))
+        return (*after, stock - (supply.item == supply.item[row])), row
 
-    start = matmul(factor, factor.T), squared_norms(matmul(candidates, factor)), supply.stock
+    start = matmul(factor, factor.mT), squared_norms(matmul(candidates, factor)), supply.stock
     return lax.scan(add, start, (proposal, blocks))[1]

@@ -14,8 +14,8 @@ from jaxtyping import Array, Float
 
 from jaxdoe.core.numerics import matmul
 
-_SINGULAR = 1e-7
-_SAME = 1e-11
+SINGULAR = 1e-7
+"""A swap that shrinks the determinant by this factor counts as making the design singular."""
 
 
 class Pivots(NamedTuple):
@@ -31,10 +31,16 @@ class Pivots(NamedTuple):
         return (1 + self.entering) * (1 - self.leaving) + self.cross * self.cross
 
     @property
+    def is_null(self) -> Array:
+        """Whether the two rows are the same, as far as rounding can tell."""
+        same = max(1e-11, 100 * float(jnp.finfo(self.cross.dtype).eps))
+        return 2 * self.cross > (1 - same) * (self.entering + self.leaving)
+
+    @property
     def viable(self) -> Array:
         """Whether the swap changes the design, and leaves it clearly non-singular."""
-        same = 2 * self.cross > (1 - _SAME) * (self.entering + self.leaving)
-        return (self.ratio > _SINGULAR) & ~same
+        singular = max(SINGULAR, 1000 * float(jnp.finfo(self.cross.dtype).eps))
+        return (self.ratio > singular) & ~self.is_null
 
     def fall(self, entering: Array, cross: Array, leaving: Array) -> Array:
         """tr(LV) − tr(LV') for a symmetric L, given fᵀVLVf, fᵀVLVg and gᵀVLVg."""
@@ -48,7 +54,7 @@ class Pivots(NamedTuple):
 
 
 class Swaps(NamedTuple):
-    """Every exchange of a `leaving` run for an `entering` candidate; `pivots` are candidates × runs."""
+    """Every exchange of a `leaving` run for an `entering` candidate, as candidates × runs."""
 
     inverse: Float[Array, "terms terms"]
     entering: Float[Array, "candidates terms"]
@@ -72,7 +78,7 @@ def all_swaps(
     leaving: Float[Array, "runs terms"],
     variance: Float[Array, " candidates"] | None = None,
 ) -> Swaps:
-    """The swaps between two sets of rows. Pass the entering rows' `variance` fᵀVf if it is known."""
+    """The swaps between two sets of rows. `variance` is the entering rows' fᵀVf, if known."""
     return Swaps(inverse, entering, leaving, _all_pivots(inverse, entering, leaving, variance))
 
 
@@ -96,6 +102,18 @@ def swapped_inverse(
     mixed = (jnp.outer(f, g) + jnp.outer(g, f)) / 2
     pivots = paired_pivots(inverse, entering, leaving)
     return inverse - pivots.fall(jnp.outer(f, f), mixed, jnp.outer(g, g))
+
+
+def swapped_variance(
+    inverse: Float[Array, "terms terms"],
+    variance: Float[Array, " candidates"],
+    candidates: Float[Array, "candidates terms"],
+    entering: Float[Array, " terms"],
+    leaving: Float[Array, " terms"],
+) -> Float[Array, " candidates"]:
+    """Every candidate's variance after one swap, in O(candidates × terms)."""
+    f, g = matmul(matmul(jnp.stack([entering, leaving]), inverse), candidates.T)
+    return variance - paired_pivots(inverse, entering, leaving).fall(f * f, f * g, g * g)
 
 
 def _all_pivots(form: Array, entering: Array, leaving: Array, known: Array | None) -> Pivots:

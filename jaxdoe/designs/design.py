@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdoe.designs.summary import Summarised
+from jaxdoe.designs.summary import Proven
 from jaxdoe.plots.runs import MOST_POINTS, Scene
 from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.checks import suggestion
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Design(Summarised):
+class Design(Proven):
     """The runs to make.
 
     Attributes:
@@ -25,6 +25,8 @@ class Design(Summarised):
         runs: Those rows, as the kind of table that the candidates were; pandas on a `Space`.
         terms: The model's terms by name; empty for a design that has no model.
         value: The criterion's value, for an optimal design.
+        efficiency: For a built-in criterion, a proven lower bound against the best design of this
+            size. It is computed when first read or printed, and is None for other designs.
         blocks: Each run's block, counting from 0, if blocks were asked for.
     """
 
@@ -36,6 +38,7 @@ class Design(Summarised):
     terms: tuple[str, ...] = ()
     value: float | None = None
     blocks: np.ndarray | None = None
+    proof: Any = None
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -43,7 +46,7 @@ class Design(Summarised):
     def plot(
         self, x: str | None = None, y: str | None = None, *, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the runs over the candidates, on the factors `x` and `y`; by default the first two."""
+        """Draw the runs over the candidates, on factors `x` and `y`; by default the first two."""
         names = self.scene.names
         for name in (x, y):
             if name is not None and str(name) not in names:
@@ -53,7 +56,7 @@ class Design(Summarised):
         return self.scene.draw(across, next(spare, None) if y is None else names.index(str(y)), ax)
 
 
-def scene_of(candidates: Table, existing: np.ndarray, runs: np.ndarray) -> Scene:
+def scene_of(candidates: Table, existing: np.ndarray, runs: Any) -> Scene:
     """What a plot of the design needs, with a sample of a long table."""
     sample = np.asarray(candidates.values[scattered(len(candidates), MOST_POINTS)])
     return Scene(candidates.names, candidates.levels, sample, existing, np.asarray(runs))

@@ -6,32 +6,28 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdoe.designs.design import Design, scene_of
-from jaxdoe.designs.summary import described_factors, described_model, shortened
+from jaxdoe.designs.design import Design
+from jaxdoe.designs.request import read_request, run_count
 from jaxdoe.problem.blocking import planned_blocks
-from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.copies import unused_rows
-from jaxdoe.problem.goal import Goal, criterion_name
+from jaxdoe.problem.goal import Goal
+from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import require_enough_runs, spanning_rows
-from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import regression
-from jaxdoe.problem.table import matching
 from jaxdoe.search.exchange.driver import exchange_search
 from jaxdoe.search.exchange.frames import Judge
 from jaxdoe.search.exchange.sources import SpaceSource, TableSource
 from jaxdoe.search.exchange.stock import Stock
 from jaxdoe.search.progress import Progress, silent
 
-MOST_RUNS = 20_000
-
 
 def optimal(
     candidates: Any,
     n: int,
     *,
-    model: str | Callable[[jax.Array], Any] | None = None,
+    model: ModelArgument = None,
     criterion: str | Callable[[jax.Array], Any] = "D",
     prior: Prior | None = None,
     existing: Any = None,
@@ -44,14 +40,16 @@ def optimal(
 ) -> Design:
     """Choose the `n` runs that tell the most about a model.
 
-    The information is M = XᵀX + σ²Σ⁻¹, over the existing and the new runs. The result is a local
-    optimum: no swap of a run for any candidate improves it. Its runs are in a random order.
+    The information is M = XᵀX + σ²Σ⁻¹, over the existing and the new runs. On a table the result
+    is a local optimum: no swap of a run for any candidate improves it. In a `Space`, no single move
+    on its lattice does, and ranges are then polished by gradient. The runs are in a random order.
 
     Args:
         candidates: An array (rows × factors), a frame or a `Space`.
         n: How many new runs to choose.
         model: `"linear"` (the default), `"interaction"`, `"quadratic"`, a Scheffé model, a formula
-            such as `"a + b + a:b + log(c)"`, or a JAX function from one run to its terms.
+            such as `"a + b + a:b + log(c)"`, a JAX function from one run to its terms, or a
+            `Nonlinear` model.
         criterion: `"D"`, `"A"`, `"E"`, `"G"`, `"I"`, or a JAX function of M. The better side of a
             function is the one that more information moves it to.
         prior: What is known about the coefficients. With it, even one run is a design.
@@ -67,23 +65,19 @@ def optimal(
     >>> np.sort(design.runs)
     array([-1., -1.,  0.,  0.,  1.,  1.])
     """
-    n, effort = whole_number(n, "n"), whole_number(effort, "effort")
-    if n > MOST_RUNS:
-        raise ValueError(f"n is {n:,}, and the most is {MOST_RUNS:,}. Repeat a smaller design.")
-    name = criterion_name(criterion)
+    n, effort = run_count(n), whole_number(effort, "effort")
     search_seed, order_seed = np.random.SeedSequence(whole_number(seed, "seed", 0)).spawn(2)
     random = np.random.default_rng(search_seed)
 
     with jax.enable_x64(True):
-        pool = read_candidates(candidates, model, prior)
-        made = matching(existing, pool.factors, "existing")
+        request = read_request(candidates, model, criterion, prior, existing, region)
+        pool, made = request.candidates, request.existing
         replicates = pool.space is not None if replicates is None else bool(replicates)
         problem = regression(pool, prior, made, planned_blocks(blocks, n, len(made) > 0))
-        goal = Goal(criterion, problem, Region(region, pool))
         spanning = spanning_rows(problem)
         require_enough_runs(problem, n)
 
-        judge = Judge(problem, goal)
+        judge = Judge(problem, Goal(criterion, problem, request.region))
         source: TableSource | SpaceSource
         if pool.is_listed:
             available = unused_rows(pool.table.values, made[:0] if replicates else made)
@@ -91,40 +85,12 @@ def optimal(
         else:
             source = SpaceSource(judge, made, replicates, random)
         best = exchange_search(judge, source, spanning, effort, random, progress)
-        value = goal.value(best.basis, n + len(made))
+        value = judge.goal.value(best.basis, n + len(made))
 
-    # The order depends on the seed and the runs alone, not on the path that found them.
-    labels = problem.blocking.labels
-    by_number = np.lexsort([best.design, labels])
-    order = by_number[np.lexsort([np.random.default_rng(order_seed).random(n), labels])]
-    chosen = best.design[order]
-    points = source.points(chosen)
-    indices = None
-    if pool.space is not None:
-        runs = pool.space.domain.to_frame(points)
-    else:
-        assert isinstance(source, TableSource)
-        runs = pool.table.rows(indices := source.stock.indices(chosen))
-
-    summary = {
-        "factors": described_factors(pool.factors),
-        "model": described_model(pool.model),
-        name: f"{value:.6g}",
-    }
-    if len(made):
-        summary["existing"] = f"{len(made):,} runs"
-    if blocks is not None:
-        summary["blocks"] = f"of {shortened(list(map(str, np.bincount(labels))))} runs"
-    summary["device"] = jax.default_backend()
-    kind = ("Bayesian " if prior is not None else "") + f"{name}-optimal"
-    origin = f"from {len(pool.table):,} candidates" if pool.space is None else "in a space"
-    return Design(
-        indices,
-        runs,
-        f"{kind[0].upper()}{kind[1:]} design: {n:,} runs {origin}",
-        summary,
-        scene_of(pool.table, made, points),
-        terms=pool.model.names,
-        value=value,
-        blocks=None if blocks is None else labels,
-    )
+        # The order depends on the seed and the runs alone, not on the path that found them.
+        labels = problem.blocking.labels
+        shuffled = np.lexsort([np.random.default_rng(order_seed).random(n), labels])
+        chosen = best.design[np.lexsort([best.design, labels])[shuffled]]
+        indices = source.stock.indices(chosen) if isinstance(source, TableSource) else None
+        labelled = None if blocks is None else labels
+        return request.design(source.points(chosen), indices, value, replicates, labelled)

@@ -9,10 +9,11 @@ import numpy as np
 
 from jaxdoe.problem.model import Model
 from jaxdoe.problem.table import Layout
+from jaxdoe.search.relax.bound import Proof
 
 
 class Summarised:
-    """A frozen dataclass that prints its `title`, its `summary` and any `_rows`, as text or HTML."""
+    """A frozen dataclass that prints its `title`, `summary` and any `_rows`, as text or HTML."""
 
     title: str
     summary: Mapping[str, str]
@@ -31,21 +32,48 @@ class Summarised:
         vars(self).update(state)
         self.__post_init__()
 
+    def _lines(self) -> Mapping[str, str]:
+        return self.summary
+
     def _rows(self) -> list[list[str]]:
         """A table to print under the summary, its header first."""
         return []
 
     def __repr__(self) -> str:
-        tables = [_aligned([list(line) for line in self.summary.items()]), _aligned(self._rows())]
+        tables = [_aligned([list(line) for line in self._lines().items()]), _aligned(self._rows())]
         return self.title + "\n" + "\n\n".join(filter(None, tables))
 
     def _repr_html_(self) -> str:
-        summary = "".join(_html_row([label], [text]) for label, text in self.summary.items())
+        summary = "".join(_html_row([label], [text]) for label, text in self._lines().items())
         html = f"<table><caption>{escape(self.title)}</caption>{summary}</table>"
         if rows := self._rows():
             body = "".join(_html_row([], row) for row in rows[1:])
             html += f"<table>{_html_row(rows[0], [])}{body}</table>"
         return html
+
+
+class Proven(Summarised):
+    """A result with an efficiency. Its `proof` holds the candidates, and is let go once read."""
+
+    proof: Proof | tuple[float, str] | None
+
+    @property
+    def efficiency(self) -> float | None:
+        """A proven lower bound, from 0 to 1, against the best design of this size."""
+        return None if self.proof is None else self._proven()[0]
+
+    def _proven(self) -> tuple[float, str]:
+        assert self.proof is not None
+        result = self.proof.result() if isinstance(self.proof, Proof) else self.proof
+        object.__setattr__(self, "proof", result)
+        return result
+
+    def _lines(self) -> Mapping[str, str]:
+        return {**self.summary, "efficiency": self._proven()[1]} if self.proof else self.summary
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._lines()
+        return super().__getstate__()
 
 
 def _aligned(rows: list[list[str]]) -> str:

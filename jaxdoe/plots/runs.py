@@ -1,7 +1,7 @@
 """A design over its candidates."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,11 +30,14 @@ class Scene:
         def flat(rows: np.ndarray) -> np.ndarray:
             return np.column_stack([rows[:, x], np.zeros(len(rows)) if y is None else rows[:, y]])
 
-        ax.scatter(*flat(self.candidates).T, s=8, color=GREY, linewidths=0, label="candidates")
+        def dots(places: np.ndarray, **style: Any) -> None:
+            ax.scatter(places[:, 0], places[:, 1], **style)
+
+        dots(flat(self.candidates), s=8, color=GREY, linewidths=0, label="candidates")
         if len(self.existing):
-            ax.scatter(*flat(self.existing).T, marker="s", color=COLOURS[1], label="existing runs")
+            dots(flat(self.existing), marker="s", color=COLOURS[1], label="existing runs")
         places, counts = np.unique(flat(self.runs), axis=0, return_counts=True)
-        ax.scatter(*places.T, s=55, color=COLOURS[0], edgecolors="white", label="runs")
+        dots(places, s=55, color=COLOURS[0], edgecolors="white", label="runs")
         for place, count in zip(places[counts > 1], counts[counts > 1], strict=True):
             ax.annotate(f"×{count}", place, xytext=(5, 4), textcoords="offset points")
 

@@ -35,7 +35,11 @@ class Blocking:
 
     def attach(self, terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The model's terms, then the effects of each row's block."""
-        return np.concatenate([terms, self.effects[labels]], axis=1)
+        return np.hstack([terms, self.effects[labels]]) if self.effects.size else terms
+
+    def widened(self, matrix: np.ndarray) -> np.ndarray:
+        """A matrix about the model's terms, with zeros for the block effects."""
+        return np.pad(matrix, [(0, 0)] * (matrix.ndim - 1) + [(0, self.effects.shape[1])])
 
 
 def planned_blocks(blocks: Any, n: int, has_existing: bool) -> Blocking:

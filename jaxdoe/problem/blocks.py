@@ -61,7 +61,7 @@ def leading(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Memory that the CPU backend adopts without a copy. Its own is several times slower to fill."""
+    """Memory that the CPU backend adopts without a copy. Its own is much slower to fill."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % _ALIGNMENT
@@ -88,7 +88,7 @@ class Blocks:
         count = len(values)
         if isinstance(values, jax.Array):
             return cls(values[_filled(np.arange(count), size)].astype(float), count, size)
-        staged = _aligned((count + -count % size, values.shape[1]), float)
+        staged = _aligned((count + -count % size, *values.shape[1:]), float)
         staged[:count] = values
         staged[count:] = staged[-size]
         return cls(staged, count, size)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.problem.blocks import Blocks, Values, block_rows
+from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.columns import summarise
 from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.mixture import find_mixture
@@ -22,18 +23,23 @@ from jaxdoe.problem.table import Table, as_table, column_names
 _FEW_ROWS = 256
 _LISTED = 4096
 _SCATTER = 2048
+_MOST_STORED = 5e8
+_STORED = jax.tree_util.Partial(jnp.asarray)
 
 
 @dataclass(frozen=True)
 class Candidates:
     """`blocks` holds the rows of `table`; for a `space` that is not listed, only a sample of it.
 
-    `noise` is the rounding in the stored factors, relative to their ranges.
+    Kernels apply `reader` to `inputs` to get the coded terms. Products are cheap, so they are
+    computed from the factors each time; a user's function may solve an ODE, so its terms are
+    stored. `noise` is the rounding in the stored factors, relative to their ranges.
     """
 
     table: Table
     space: Space | None
     blocks: Blocks
+    inputs: Blocks
     factors: Factors
     model: Model
     noise: float
@@ -42,51 +48,100 @@ class Candidates:
     def is_listed(self) -> bool:
         return self.space is None or is_listable(self.space)
 
-    def terms_of(self, rows: np.ndarray) -> np.ndarray:
-        """The coded terms of these rows of the table."""
-        return self.blocks.subset(rows, _FEW_ROWS).map(_expand, self.model.terms)
+    @property
+    def is_stacked(self) -> bool:
+        """Whether a run is a stack of rows: draws × outputs × terms."""
+        return bool(self.model.stack)
+
+    @property
+    def reader(self) -> Any:
+        return self.model.terms if isinstance(self.model.terms, Products) else _STORED
+
+    def terms_of(self, rows: np.ndarray, inputs: Blocks | None = None) -> np.ndarray:
+        """The coded terms of these rows of the table, or of other `inputs`."""
+        inputs = inputs or self.inputs
+        if self.reader is _STORED:
+            return inputs.take(rows)
+        return inputs.subset(rows, _FEW_ROWS).map(_expand, self.reader)
 
     def model_matrix(self, runs: np.ndarray, role: str) -> np.ndarray:
         """The coded terms of any runs, which must be finite. `role` says what the runs are."""
+        shape = (len(runs), *self.model.stack, len(self.model.names))
         if not len(runs):
-            return np.empty((0, len(self.model.names)))
+            return np.empty(shape)
+        if prod(shape) > _MOST_STORED:
+            raise ValueError(
+                f"The model's terms on {role} would take {prod(shape) * 8e-9:.0f} GB, and the most "
+                f"is {_MOST_STORED * 8e-9:.0f}. Use fewer rows, or fewer parameter draws."
+            )
         terms = Blocks.of(runs, _FEW_ROWS).map(_expand, self.model.terms)
         if not np.isfinite(terms).all():
-            row, column = np.argwhere(~np.isfinite(terms))[0]
+            row, *layer, column = at = tuple(np.argwhere(~np.isfinite(terms))[0])
             where = ", ".join(
                 f"{name} = {self.factors.levels[k][int(x)] if k in self.factors.levels else x}"
                 for k, (name, x) in enumerate(zip(self.factors.names, runs[row], strict=True))
             )
+            draw = f", for draw {layer[0]} (counting from 0)" if layer and shape[1] > 1 else ""
             raise ValueError(
-                f"The term {self.model.names[column]!r} is {terms[row, column]} in {role}, at "
-                f"{where}. Change the term, or leave out such runs."
+                f"The term {self.model.names[column]!r} is {terms[at]} in {role}, at "
+                f"{where}{draw}. Change the model, or leave out such runs."
             )
         return terms
 
-    def sizes(self, blocks: Blocks, role: str) -> np.ndarray:
-        """The largest size of each atom or function term in `blocks`, which must be finite."""
-        terms = self.model.terms
-        sizes = np.stack([np.asarray(_sizes(block, terms)) for block in blocks])
+    def prepared(self, points: np.ndarray, role: str, most_rows: int | None = None) -> Blocks:
+        """Other rows of factors as `inputs`, checked to give finite terms."""
+        if self.reader is _STORED:
+            points = self.model_matrix(points, role)
+        size = block_rows(most_rows or len(points), points[0].size)
+        inputs = self.for_width(Blocks.of(points, size), 0)
+        if self.reader is not _STORED and not self.model.is_polynomial:
+            self._atom_sizes(inputs, role)
+        return inputs
+
+    def on(self, points: np.ndarray) -> "Candidates":
+        """The same model, with these points as its table."""
+        table = Table(self.table.role, points, points, self.factors.names, self.factors.levels)
+        blocks = Blocks.of(points, block_rows(*points.shape))
+        inputs = self.prepared(points, table.role)
+        return replace(self, table=table, space=None, blocks=blocks, inputs=inputs)
+
+    def squared_lengths(self, inputs: Blocks, matrix: np.ndarray) -> np.ndarray:
+        """‖f · matrix‖² for the terms f of each row, or of each row in its stack."""
+        return inputs.map(_squared_lengths, self.reader, matrix)
+
+    def with_picks(self, picks: np.ndarray) -> "Candidates":
+        """The same, with each term multiplying other atoms."""
+        assert isinstance(self.model.terms, Products)
+        terms = replace(self.model.terms, picks=picks)
+        return replace(self, model=replace(self.model, terms=terms))
+
+    def for_width(self, inputs: Blocks, width: int) -> Blocks:
+        """`inputs`, cut to suit a kernel that holds the terms and `width` more numbers a row."""
+        numbers = (len(self.model.names) + width) * prod(self.model.stack)
+        return inputs.resized(block_rows(inputs.size, numbers))
+
+    def normalised(self) -> "Candidates":
+        """With the terms checked to be finite, and scaled to be of order 1."""
+        role = self.table.role
+        if self.model.is_polynomial:
+            return self
+        if self.reader is not _STORED:
+            sizes = self._atom_sizes(self.for_width(self.blocks, 0), role)
+            return replace(self, model=self.model.rescaled(sizes))
+        terms = self.model_matrix(np.asarray(self.table.values), role)
+        sizes = np.abs(terms).max(0)
+        model = self.model.rescaled(sizes.max(1, keepdims=True) if self.is_stacked else sizes)
+        terms /= model.terms.scale
+        inputs = Blocks.of(terms, block_rows(len(terms), terms[0].size))
+        return replace(self, model=model, inputs=inputs)
+
+    def _atom_sizes(self, blocks: Blocks, role: str) -> np.ndarray:
+        sizes = np.stack([np.asarray(_sizes(block, self.model.terms)) for block in blocks])
         for start, size in zip(range(0, blocks.count, blocks.size), sizes, strict=True):
             if not np.isfinite(size).all():
                 rows = np.arange(start, min(start + blocks.size, blocks.count))
                 self.model_matrix(blocks.take(rows), role)
         return sizes.max(0)
-
-    def squared_lengths(self, blocks: Blocks, matrix: np.ndarray) -> np.ndarray:
-        """‖f · matrix‖² for the terms f of each row in `blocks`."""
-        return blocks.map(_squared_lengths, self.model.terms, matrix)
-
-    def with_picks(self, picks: np.ndarray) -> "Candidates":
-        """The same, with each term multiplying other atoms."""
-        assert isinstance(self.model.terms, Products)
-        return replace(
-            self, model=replace(self.model, terms=replace(self.model.terms, picks=picks))
-        )
-
-    def for_width(self, blocks: Blocks, width: int) -> Blocks:
-        """`blocks`, cut to suit a kernel that holds the terms and `width` more numbers a row."""
-        return blocks.resized(block_rows(blocks.size, len(self.model.names) + width))
 
 
 def is_listable(space: Space) -> bool:
@@ -107,10 +162,12 @@ def read_candidates(data: Any, model: Any, prior: Prior | None) -> Candidates:
         points = domain.grid(2) if listed else domain.scatter(_SCATTER, np.random.default_rng(0))
         table = Table("the space", points, points, factors.names, factors.levels)
     blocks = Blocks.of(table.values, block_rows(*table.values.shape))
+    # A result keeps the candidates until its efficiency is read: one copy, and not the user's.
+    table = replace(table, values=blocks.values[: len(table)])
     columns = summarise(table, blocks)
     if space is None:
         factors = Factors(table.names, table.levels, columns.low, columns.high)
-    if factors.mixture is None and not callable(model):
+    if factors.mixture is None and isinstance(model, str | None):
         factors = replace(factors, mixture=find_mixture(factors, blocks))
     built = build_model(model, factors)
     if prior is not None and len(prior.mean) != len(built.names) and factors.mixture:
@@ -119,24 +176,20 @@ def read_candidates(data: Any, model: Any, prior: Prior | None) -> Candidates:
         built = plain if len(prior.mean) == len(plain.names) else built
 
     noise = columns.noise(2 / np.where(columns.varies, columns.high - columns.low, 1))
-    candidates = Candidates(table, space, blocks, factors, built, noise)
-    if built.is_polynomial:
-        return candidates
-    sizes = candidates.sizes(candidates.for_width(blocks, 0), table.role)
-    return replace(candidates, model=built.rescaled(sizes))
+    return Candidates(table, space, blocks, blocks, factors, built, noise).normalised()
 
 
 @jax.jit
-def _expand(rows: Values, terms: Any) -> jax.Array:
+def _expand(rows: jax.Array, terms: Any) -> jax.Array:
     return terms(rows)
 
 
 @jax.jit
-def _sizes(rows: Values, terms: Any) -> jax.Array:
-    values = terms.atoms(rows) if isinstance(terms, Products) else terms(rows)
-    return jnp.where(jnp.isnan(values), jnp.inf, jnp.abs(values)).max(0)
+def _sizes(rows: jax.Array, terms: Products) -> jax.Array:
+    atoms = terms.atoms(rows)
+    return jnp.where(jnp.isnan(atoms), jnp.inf, jnp.abs(atoms)).max(0)
 
 
 @jax.jit
-def _squared_lengths(rows: Values, terms: Any, matrix: jax.Array) -> jax.Array:
+def _squared_lengths(rows: jax.Array, terms: Any, matrix: jax.Array) -> jax.Array:
     return squared_norms(matmul(terms(rows), matrix))

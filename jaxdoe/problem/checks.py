@@ -17,6 +17,13 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     return number
 
 
+def optax_optimizer(value: Any) -> Any:
+    """The `optimizer` argument: None for the default."""
+    if value is not None and not (hasattr(value, "init") and hasattr(value, "update")):
+        raise ValueError(f"optimizer must be optax's, such as optax.adam(0.1), not {value!r}.")
+    return value
+
+
 def listing(names: Iterable[Any], most: int = 12) -> str:
     """Names for a message, quoted and cut short."""
     quoted = [repr(name) for name in names]

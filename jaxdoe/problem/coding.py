@@ -102,7 +102,7 @@ class Coding:
 
 
 def _merged(coding: dict[Node, bool], earlier: list[dict[Node, bool]]) -> dict[Node, bool]:
-    """`coding`, having absorbed and removed each of `earlier` that lacks just one of its factors."""
+    """`coding`, having absorbed from `earlier` each that lacks just one of its factors."""
     for node in [node for node, full in coding.items() if not full]:
         rest = {other: full for other, full in coding.items() if other != node}
         if rest in earlier:

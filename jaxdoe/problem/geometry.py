@@ -111,7 +111,7 @@ def _fold(root: jax.Array, block: jax.Array, count: int, metric: Metric) -> jax.
 
 
 def _principal_axes(blocks: Blocks, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
-    """Singular values and axes of the centred rows. A covariance matrix would lose half the digits."""
+    """Singular values and axes of the centred rows. A covariance would lose half the digits."""
     factors = len(metric.weights)
     if blocks.count <= blocks.size:
         root = metric.code(blocks.take(np.arange(blocks.count)))

@@ -7,8 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdoe.core.criteria import Criterion, Custom, Determinant, Eigenvalue, Maximum, Trace
-from jaxdoe.problem.blocks import leading, padded
+from jaxdoe.core.criteria import (
+    Averaged,
+    Criterion,
+    Custom,
+    Determinant,
+    Eigenvalue,
+    Maximum,
+    Trace,
+)
+from jaxdoe.core.information import by_draw
+from jaxdoe.problem.blocks import bucket, leading, padded
 from jaxdoe.problem.checks import listing
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import Regression
@@ -40,29 +49,40 @@ class Goal:
     def __init__(self, criterion: Any, problem: Regression, region: Region) -> None:
         self.name, self.region = criterion_name(criterion), region
         self.model = problem.candidates.model
-        self._columns = len(problem.base)
+        self._widened = problem.blocking.widened
         self._function = criterion
         self._criterion: Criterion | None = None
         self._watched = np.empty(0, int)
 
+    @property
+    def degree(self) -> int:
+        """What to divide a loss by, so that 0.01 of it is 1% of efficiency."""
+        return len(self.model.names) if self.name == "D" else 1
+
+    @property
+    def is_kinked(self) -> bool:
+        return self.name in ("E", "G")
+
     def at(self, basis: np.ndarray) -> tuple[Criterion, float]:
         """The criterion to search with near this design, and the design's loss."""
-        if self.name == "G":
-            self._criterion = self._worst_rows(basis)
-        elif self._criterion is None:
-            self._criterion = self._build(basis)
-        loss = float(_loss(self._criterion, basis))
-        return self._criterion, loss if np.isfinite(loss) else np.inf
+        if self._criterion is None or self.name == "G":
+            built = self._worst_rows(basis) if self.name == "G" else self._build(basis)
+            self._criterion = Averaged(built) if self.model.stack else built
+        return self._criterion, self.loss(self._criterion, basis)
+
+    def loss(self, criterion: Criterion, basis: np.ndarray) -> float:
+        loss = float(_loss(criterion, basis))
+        return loss if np.isfinite(loss) else np.inf
 
     def value(self, basis: np.ndarray, runs: int) -> float:
-        """The criterion's value as `Report.criteria` defines it."""
+        """The criterion's value as `Report.criteria` defines it; over draws, its geometric mean."""
         if self.name == "custom":
-            return float(self._function(self._information(basis)))
+            return float(np.mean([self._function(matrix) for matrix in self._information(basis)]))
         if self.name == "D":
-            root = np.linalg.qr(basis[: len(self.model.names)].T, mode="r")
-            log_determinant = self.model.log_volume - 2 * np.log(np.abs(np.diag(root))).sum()
+            root = np.linalg.qr(basis[..., : len(self.model.names), :].mT, mode="r")
+            logs = np.log(np.abs(np.diagonal(root, axis1=-2, axis2=-1)))
             with np.errstate(over="ignore"):
-                return float(np.exp(log_determinant / len(root)) / runs)
+                return float(np.exp(self.model.log_volume / self.degree - 2 * logs.mean()) / runs)
         loss = self.at(basis)[1]
         return float(np.exp(-loss if self.name == "E" else loss))
 
@@ -73,29 +93,34 @@ class Goal:
             return Trace(self._widened(self.region.root))
         targets = self._widened(self.model.coefficients)
         if self.name == "custom":
-            return _calibrated(self._function, targets, self._information(basis))
+            return _calibrated(self._function, targets, self._information(basis)[0])
         return (Trace if self.name == "A" else Eigenvalue)(targets)
 
-    def _widened(self, targets: np.ndarray) -> Any:
-        return np.pad(targets, ((0, 0), (0, self._columns - targets.shape[1])))
-
     def _information(self, basis: np.ndarray) -> np.ndarray:
-        root = np.linalg.inv(np.linalg.qr((self._widened(self.model.coefficients) @ basis).T, "r"))
-        return root @ root.T
+        """Draws × terms × terms."""
+        root = np.linalg.inv(np.linalg.qr((self._widened(self.model.coefficients) @ basis).mT, "r"))
+        return (root @ root.mT).reshape(-1, *root.shape[-2:])
 
     def _worst_rows(self, basis: np.ndarray) -> Criterion:
         """G over this design's worst rows, and over those that were worst for recent designs."""
-        points = self.region.points
-        size = _ACTIVE[points.count > _ACTIVE[0]]
-        if points.count <= size and self._criterion is not None:
-            return self._criterion
-        variances = self.region.variances(points, basis)
-        watched = np.concatenate([leading(variances, size // 32), self._watched])
-        self._watched = watched[np.sort(np.unique(watched, return_index=True)[1])][: size // 2]
-        variances[self._watched] = 2 * variances.max()
-        runs = points.take(leading(variances, size))
-        terms = self.region.candidates.model_matrix(runs, "the region")
-        return Maximum(self._widened(padded(terms, size, 0)))
+        points, stack = self.region.points, self.model.stack
+        size = bucket(2 * stack[0], _ACTIVE[0]) if stack else _ACTIVE[points.count > _ACTIVE[0]]
+        rows = np.arange(points.count)
+        if points.count > size:
+            variances = self.region.variances(points, basis)
+            worst = leading(variances, size // 32) if not stack else variances.max(2).argmax(0)
+            if stack:
+                variances = (variances.max(2) / variances.max((0, 2))).max(1)
+            watched = np.concatenate([worst, self._watched])
+            self._watched = watched[np.sort(np.unique(watched, return_index=True)[1])][: size // 2]
+            variances[self._watched] = 2 * variances.max()
+            rows = leading(variances, size)
+        elif self._criterion is not None:
+            return (
+                self._criterion.each if isinstance(self._criterion, Averaged) else self._criterion
+            )
+        terms = self.region.candidates.terms_of(rows, points)
+        return Maximum(self._widened(by_draw(padded(terms, size, 0))))
 
 
 def _calibrated(function: Callable[..., Any], targets: Any, information: np.ndarray) -> Custom:
@@ -107,8 +132,9 @@ def _calibrated(function: Callable[..., Any], targets: Any, information: np.ndar
             f"these candidates it gave {values[0]}."
         )
     once, twice, four_times = map(float, values)
+    logarithmic = once * twice > 0 and bool(np.isclose(twice / once, four_times / twice, atol=0))
     if abs(twice - once) <= 1e-9 * abs(once):
-        return Custom(targets, jnp.asarray(1 / (abs(once) or 1)), function, False)
-    if once * twice > 0 and np.isclose(twice / once, four_times / twice, atol=0):
-        return Custom(targets, jnp.asarray(-np.log(2) / np.log(twice / once)), function, True)
-    return Custom(targets, jnp.asarray(-np.log(2) / (twice - once)), function, False)
+        weight, logarithmic = 1 / (abs(once) or 1), False
+    else:
+        weight = -np.log(2) / (np.log(twice / once) if logarithmic else twice - once)
+    return Custom(targets, jnp.full(targets.shape[:-2], weight), function, logarithmic)

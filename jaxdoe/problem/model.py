@@ -15,6 +15,9 @@ from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.formula import MOST_TERMS, parse_formula
 from jaxdoe.problem.monomials import Expression, Products, Span, picks_of
 from jaxdoe.problem.named import NAMED, named_terms
+from jaxdoe.problem.nonlinear import Jacobian, Nonlinear
+
+ModelArgument = str | Callable[[jax.Array], Any] | Nonlinear | None
 
 
 @jax.tree_util.register_dataclass
@@ -35,15 +38,23 @@ class Model:
     """`terms` computes the coded terms: the user's own, in a basis that is better conditioned.
 
     `effects` names the written term that each column comes from. For a model that `is_named`, the
-    coded terms are those of factors on [-1, 1], and the A and E criteria refer to them.
+    coded terms are those of factors on [-1, 1], and the A and E criteria refer to them. `stack`
+    is (draws, outputs) if a run has more than one row of terms.
     """
 
     label: str
     names: tuple[str, ...]
     effects: tuple[str, ...]
-    terms: Products | Function
+    terms: Products | Function | Jacobian
     is_named: bool = False
     coding: Coding | None = None
+    stack: tuple[int, ...] = ()
+
+    @property
+    def shifts_with_blocks(self) -> bool:
+        """Whether a block's effect is simply one more term."""
+        weighted = isinstance(self.terms, Jacobian) and self.terms.response != "normal"
+        return not (self.stack or weighted)
 
     @property
     def is_polynomial(self) -> bool:
@@ -56,8 +67,8 @@ class Model:
     @cached_property
     def to_coded(self) -> np.ndarray:
         """The matrix C with coded terms = the user's terms · C."""
-        if self.coding is None or isinstance(self.terms, Function):
-            return np.diag(1 / self.terms.scale)
+        if self.coding is None or not isinstance(self.terms, Products):
+            return np.eye(len(self.names)) / self.terms.scale
         span = Span(self.coding.monomials, self.coding.factors.mixture)
         return span.expansion(-self.terms.centre / self.terms.scale, 1 / self.terms.scale)
 
@@ -69,10 +80,9 @@ class Model:
     @property
     def log_volume(self) -> float:
         """What to add to log det M in coded terms to get it in the user's."""
-        logs = np.log(np.append(self.terms.scale, 1))
-        return 2 * float(
-            (logs[self.terms.picks] if isinstance(self.terms, Products) else logs).sum()
-        )
+        if isinstance(self.terms, Products):
+            return 2 * float(np.log(np.append(self.terms.scale, 1))[self.terms.picks].sum())
+        return 2 * float(np.log(self.terms.scale).sum(-1).mean())
 
     def rescaled(self, sizes: np.ndarray) -> Self:
         """The model with each atom, or each term of a function, divided by its size."""
@@ -92,6 +102,8 @@ def columns_used(model: Any, names: Sequence[str]) -> set[str] | None:
 def build_model(model: Any, factors: Factors) -> Model:
     """The model that the `model` argument describes, on these factors."""
     model = "linear" if model is None else model
+    if isinstance(model, Nonlinear):
+        return _from_nonlinear(model, factors)
     if callable(model):
         return _from_function(model, factors)
     if not isinstance(model, str):
@@ -118,15 +130,31 @@ def build_model(model: Any, factors: Factors) -> Model:
     return Model(label, tuple(coding.names), tuple(coding.effects), products, is_named, coding)
 
 
-def _from_function(function: Callable[[jax.Array], Any], factors: Factors) -> Model:
-    run = jax.ShapeDtypeStruct((len(factors.names),), float)
+def _traced_shape(function: Callable[[jax.Array], Any], factors: Factors) -> tuple[int, ...]:
+    count = len(factors.names)
+
+    def checked(run: jax.Array) -> jax.Array:
+        return jnp.asarray(function(run), float)
+
     try:
-        shape = jax.eval_shape(lambda run: jnp.asarray(function(run), float), run).shape
-    except (TypeError, ValueError, IndexError) as error:
+        return jax.eval_shape(checked, jax.ShapeDtypeStruct((count,), float)).shape
+    except (TypeError, ValueError, LookupError) as error:
         raise ValueError(
-            f"model must be a JAX function from one run, an array of {len(factors.names)} factors, "
-            f"to its terms. Calling it raised: {error}"
+            f"model must be a JAX function of one run, an array of {count} factors. "
+            f"Calling it raised {type(error).__name__}: {error}"
         ) from error
+
+
+def _from_nonlinear(model: Nonlinear, factors: Factors) -> Model:
+    draws = model.draws
+    shape = _traced_shape(lambda run: model.predictor(run, jnp.asarray(draws[0])), factors)
+    stack = (len(draws), int(np.prod(shape)))
+    terms = Jacobian(np.ones(draws.shape[1]), draws, model.predictor, model.response)
+    return Model(repr(model), model.names, model.names, terms, stack=stack * (stack != (1, 1)))
+
+
+def _from_function(function: Callable[[jax.Array], Any], factors: Factors) -> Model:
+    shape = _traced_shape(function, factors)
     size = int(np.prod(shape))
     if len(shape) > 1 or not 1 <= size <= MOST_TERMS:
         raise ValueError(f"model must return 1 to {MOST_TERMS:,} terms in 1-D, not shape {shape}.")

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxdoe.problem.checks import whole_number
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:
@@ -51,6 +53,12 @@ class Prior:
             object.__setattr__(self, name, value)
         object.__setattr__(self, "noise_variance", float(noise))
 
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        """`n` draws of the coefficients, a row each."""
+        random = np.random.default_rng(whole_number(seed, "seed", 0))
+        normal = random.standard_normal((len(self.mean), whole_number(n, "n")))
+        return self.mean + np.sqrt(self.noise_variance) * np.linalg.solve(self.root, normal).T
+
 
 def _finite(value: Any, name: str) -> np.ndarray:
     try:
@@ -85,6 +93,6 @@ def _precision_root(covariance: np.ndarray) -> np.ndarray:
     if smallest <= 4 * len(correlation) * np.finfo(float).eps:
         raise ValueError(
             "The prior's covariance is not positive definite: scaled to a unit diagonal, its "
-            f"smallest eigenvalue is {smallest:.3g}. Weaken the correlations or add to the diagonal."
+            f"smallest eigenvalue is {smallest:.3g}. Weaken the correlations."
         )
     return np.linalg.inv(np.linalg.cholesky(correlation)) / deviations

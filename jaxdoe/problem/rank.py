@@ -20,18 +20,23 @@ def spanning_rows(problem: Regression) -> np.ndarray:
     rows = scattered(len(candidates.table), _SAMPLE + 2 * terms)
     if problem.has_prior:
         return rows
-    floor, rank = _negligible(problem), -1
+    floor, tried = _negligible(problem), set()
     while True:
-        root = square_root(problem.base[:, :terms], candidates.terms_of(rows))
-        singular = np.linalg.svd(root, compute_uv=False)
+        roots = square_root(problem.base[..., :terms], candidates.terms_of(rows))
+        # Of several parameter draws, the one that is worst off is dealt with first.
+        roots = roots.reshape(-1, terms, terms)
+        spectra = np.linalg.svd(roots, compute_uv=False)
+        draw = int((spectra[:, -1] / spectra[:, 0].clip(1)).argmin())
+        root, singular = roots[draw], spectra[draw]
         missing = int(np.sum(singular <= floor * max(singular[0], 1)))
         if not missing:
             return rows
-        if rank == terms - missing:
+        if (draw, missing) in tried:
             raise ValueError(_aliasing(problem, root, floor))
-        rank = terms - missing
-        directions = np.linalg.svd(root)[2].T * (np.arange(terms) >= rank)
-        reach = candidates.squared_lengths(candidates.for_width(candidates.blocks, 0), directions)
+        tried.add((draw, missing))
+        directions = np.linalg.svd(root)[2].T * (np.arange(terms) >= terms - missing)
+        reach = candidates.squared_lengths(candidates.for_width(candidates.inputs, 0), directions)
+        reach = reach[:, draw].sum(1) if candidates.is_stacked else reach
         reaching = np.flatnonzero(reach >= 1e-6 * reach.max())
         rows = np.union1d(rows, [reach.argmax(), *reaching[scattered(len(reaching), 4 * missing)]])
 
@@ -42,8 +47,9 @@ def require_enough_runs(problem: Regression, n: int) -> None:
         return
     model, effects = problem.candidates.model, problem.blocking.effects.shape[1]
     singular = np.linalg.svd(problem.base, compute_uv=False)
-    known = int(np.sum(singular > _negligible(problem) * max(singular[0], 1)))
-    if n < (needed := len(problem.base) - known):
+    known = int((singular > _negligible(problem) * singular[..., :1].clip(1)).sum(-1).min())
+    outputs = model.stack[1] if model.stack else 1
+    if n < (needed := -((known - problem.base.shape[-1]) // outputs)):
         blocked = f" and {effects} more for the blocks" if effects else ""
         covered = f", of which the existing runs cover {known}" if known else ""
         raise ValueError(
@@ -64,7 +70,7 @@ def _aliasing(problem: Regression, root: np.ndarray, floor: float) -> str:
     weights = np.abs(np.linalg.lstsq(root[:term, :term], root[:term, term])[0])
     partners = [names[k] for k in np.flatnonzero(weights > max(1e-6, 100 * floor))]
     if not partners or partners == ["Intercept"]:
-        cause = "it is constant over the candidates"
+        cause = f"it is {'constant' if 'Intercept' in names else 'zero'} over the candidates"
         cause += " (a square needs three levels)" * names[term].endswith("^2")
     else:
         cause = f"over the candidates it is a linear combination of {listing(partners)}"

@@ -1,5 +1,6 @@
 """Where predictions matter: the points for a maximum, and the moments for a mean."""
 
+from bisect import bisect
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -9,15 +10,16 @@ import jax
 import numpy as np
 
 from jaxdoe.core.columns import fold_root
-from jaxdoe.problem.blocks import Blocks, block_rows
+from jaxdoe.core.information import weighted
+from jaxdoe.problem.blocks import Blocks
 from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.copies import first_copies
 from jaxdoe.problem.monomials import Products
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import matching
 
 _POINTS = 2**15
-_FINEST_GRID = 201
 
 Rule = tuple[tuple[int, ...], np.ndarray, np.ndarray]
 """Some factors' positions, nodes for them, and the nodes' weights."""
@@ -29,7 +31,7 @@ class Region:
     def __init__(self, region: Any, candidates: Candidates) -> None:
         self.candidates = candidates
         self.space = candidates.space if region is None else None
-        self._table = candidates.blocks
+        self._table = candidates.inputs
         if isinstance(region, Space):
             self.space = region
         elif region is not None:
@@ -39,15 +41,10 @@ class Region:
 
     @cached_property
     def points(self) -> Blocks:
-        """A table's rows. For a space, its finest grid of modest size and a scatter of extremes."""
+        """A table's rows, or a space's `space_points`."""
         if self.space is None:
             return self.candidates.for_width(self._table, 0)
-        domain = self.space.domain
-        sizes = [k for k in range(3, _FINEST_GRID + 1, 2) if domain.grid_size(k) <= _POINTS]
-        points = [domain.grid(sizes[-1])] if sizes else []
-        if not sizes or not domain.is_finite:
-            points.append(domain.scatter(_POINTS // (8 if sizes else 1), np.random.default_rng(0)))
-        return self._checked(self._coded(np.unique(np.concatenate(points), axis=0)))
+        return self._checked(self._coded(space_points(self.space, self.candidates)))
 
     @cached_property
     def uniform(self) -> Blocks:
@@ -59,32 +56,30 @@ class Region:
     @cached_property
     def root(self) -> np.ndarray:
         """A square K with KᵀK = the mean of ffᵀ, in coded terms."""
-        terms = self.candidates.model.terms
+        model = self.candidates.model
         if self.space is None:
-            root = np.zeros((len(self.candidates.model.names),) * 2)
+            root: Any = np.zeros((*model.stack[:1], len(model.names), len(model.names)))
             for block, count in zip(self.points, self.points.counts, strict=True):
-                root = _fold(root, block, count, terms)
+                root = _fold(root, block, count, self.candidates.reader)
             return np.asarray(root) / np.sqrt(self.points.count)
         rules = self.space.domain.quadrature()
         root = self._factorised_root(rules)
         if root is None:
             nodes, weights = self._joint(rules)
-            root = self.candidates.model_matrix(nodes, "the region") * np.sqrt(weights)[:, None]
+            root = weighted(self.candidates.model_matrix(nodes, "the region"), np.sqrt(weights))
         return square_root(root)
 
     def variances(self, blocks: Blocks, basis: np.ndarray) -> np.ndarray:
         """Each row's fᵀM⁻¹f in the average block, where M⁻¹ = basis · basisᵀ."""
-        return self.candidates.squared_lengths(blocks, basis[: len(self.candidates.model.names)])
+        own = basis[..., : len(self.candidates.model.names), :]
+        return self.candidates.squared_lengths(blocks, own)
 
     def _checked(self, points: np.ndarray) -> Blocks:
         if not len(points):
             raise ValueError(
                 "region is empty. Give it rows, or leave it out to use the candidates."
             )
-        blocks = self.candidates.for_width(Blocks.of(points, block_rows(*points.shape)), 0)
-        if not self.candidates.model.is_polynomial:
-            self.candidates.sizes(blocks, "the region")
-        return blocks
+        return self.candidates.prepared(points, "the region")
 
     def _coded(self, points: np.ndarray) -> np.ndarray:
         """The space's points in the candidates' order of factors and levels."""
@@ -124,20 +119,50 @@ class Region:
         """Every combination of the groups' nodes, or else a quasi-random draw of them."""
         from scipy.stats.qmc import Sobol
 
-        sizes = [len(weights) for _, _, weights in rules]
-        if prod(sizes) <= 4 * _POINTS:
+        sizes, most = [len(weights) for _, _, weights in rules], _most_points(self.candidates)
+        if prod(sizes) <= 4 * most:
             choices = np.array(list(product(*map(range, sizes)))).T
             weights = np.prod([rule[2][at] for rule, at in zip(rules, choices, strict=True)], 0)
         else:
-            draws = Sobol(len(rules), rng=0).random(2 * _POINTS).T
+            draws = Sobol(len(rules), rng=0).random(2 * most).T
             choices = np.array(
                 [np.cumsum(r[2])[:-1].searchsorted(u) for r, u in zip(rules, draws, strict=True)]
             )
-            weights = np.full(2 * _POINTS, 0.5 / _POINTS)
+            weights = np.full(2 * most, 0.5 / most)
         points = np.empty((len(weights), sum(len(columns) for columns, _, _ in rules)))
         for (columns, nodes, _), at in zip(rules, choices, strict=True):
             points[:, columns] = nodes[at]
         return self._coded(points), weights
+
+
+def space_points(space: Space, candidates: Candidates) -> np.ndarray:
+    """A space's finest grid of modest size with a middle level, and a scatter of its extremes."""
+    domain, most = space.domain, _most_points(candidates)
+    levels = range(3, most, 2)
+    fitting = bisect(levels, most, key=domain.grid_size)
+    points = [domain.grid(levels[fitting - 1])] if fitting else []
+    if not fitting or not domain.is_finite:
+        points.append(domain.scatter(most // (8 if fitting else 1), np.random.default_rng(0)))
+    stacked = np.concatenate(points)
+    return stacked[first_copies(stacked) == np.arange(len(stacked))]
+
+
+def listed(candidates: Candidates, runs: np.ndarray) -> tuple[Candidates, str]:
+    """Candidates that are all in a table, and what to call them. A space's include `runs`."""
+    if candidates.space is None:
+        return candidates, f"the {len(candidates.table):,} candidates"
+    if candidates.is_listed:
+        return candidates, "the whole space"
+    domain, points = candidates.space.domain, space_points(candidates.space, candidates)
+    if domain.is_finite and domain.grid_size(2) <= _most_points(candidates):
+        return candidates.on(points), "the whole space"
+    points = np.concatenate([points, runs[domain.feasible(runs)]])
+    return candidates.on(points), f"{len(points):,} points of the space (a grid, and extremes)"
+
+
+def _most_points(candidates: Candidates) -> int:
+    """Fewer, where each point is a tall stack. It stays a power of two."""
+    return max(_POINTS >> (prod(candidates.model.stack) // 16).bit_length(), 2048)
 
 
 @jax.jit

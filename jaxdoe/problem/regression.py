@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxdoe.core.information import by_draw
 from jaxdoe.problem.blocking import Blocking
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import listing
+from jaxdoe.problem.model import Model
 from jaxdoe.problem.prior import Prior
 
 
@@ -24,17 +26,27 @@ class Regression:
         root = square_root(self.base, runs)
         # A prior is never singular, however vague; otherwise a column has to stand out of rounding.
         floor = 1e-15 if self.has_prior else 1e-12
-        if not (np.abs(np.diag(root)) > floor * np.abs(root).max(0)).all():
-            return None
-        return np.linalg.inv(root)
+        pivots = np.abs(np.diagonal(root, axis1=-2, axis2=-1))
+        return np.linalg.inv(root) if (pivots > floor * np.abs(root).max(-2)).all() else None
 
 
 def square_root(*parts: np.ndarray) -> np.ndarray:
-    """A square, triangular R with RᵀR = the sum of the parts' XᵀX."""
-    rows = np.concatenate(parts)
+    """A square, triangular R with RᵀR = the sum of the parts' XᵀX; if stacked, one a draw."""
+    rows = np.concatenate([by_draw(part) for part in parts], axis=-2)
+    *draws, count, terms = rows.shape
+    if count < terms:
+        rows = np.concatenate([rows, np.zeros((*draws, terms - count, terms))], axis=-2)
     # With the large rows first, QR does not lose the small ones beside a sharp prior.
-    root = np.linalg.qr(rows[np.argsort(-np.abs(rows).max(1))], mode="r") if len(rows) else rows
-    return np.concatenate([root, np.zeros((rows.shape[1] - len(root), rows.shape[1]))])
+    order = np.argsort(-np.abs(rows).max(-1, keepdims=True), axis=-2)
+    return np.asarray(np.linalg.qr(np.take_along_axis(rows, order, axis=-2), mode="r"))
+
+
+def require_fitting_prior(prior: Prior, model: Model) -> None:
+    if len(prior.mean) != len(model.names):
+        raise ValueError(
+            f"The prior has {len(prior.mean)} terms, but the {model.label} model has "
+            f"{len(model.names)}: {listing(model.names)}."
+        )
 
 
 def regression(
@@ -42,13 +54,14 @@ def regression(
 ) -> Regression:
     """Check that the pieces fit the model, and code them."""
     model = candidates.model
+    if blocking.effects.size and not model.shifts_with_blocks:
+        raise ValueError(
+            "blocks needs one normal response a run and, for a Nonlinear model, one guess. "
+            "Otherwise make the block a categorical factor of the model."
+        )
     made = candidates.model_matrix(existing, "existing")
     base = [blocking.attach(made, np.full(len(made), -1))]
     if prior is not None:
-        if len(prior.mean) != len(model.names):
-            raise ValueError(
-                f"The prior has {len(prior.mean)} terms, but the {model.label} model has "
-                f"{len(model.names)}: {listing(model.names)}."
-            )
-        base.append(np.pad(prior.root @ model.to_coded, ((0, 0), (0, blocking.effects.shape[1]))))
+        require_fitting_prior(prior, model)
+        base.append(blocking.widened(prior.root @ model.to_coded))
     return Regression(candidates, blocking, square_root(*base), prior is not None)

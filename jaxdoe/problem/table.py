@@ -114,7 +114,7 @@ def matching(data: Any, like: Layout, role: str) -> np.ndarray:
 def _from_array(data: Any, role: str) -> Table:
     on_accelerator = isinstance(data, jax.Array) and next(iter(data.devices())).platform != "cpu"
     if np.ma.isMaskedArray(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         values = data if on_accelerator else np.asarray(data)
         if values.dtype == object:

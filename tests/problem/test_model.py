@@ -11,7 +11,7 @@ import truth
 
 import jaxdoe as doe
 
-TABLE = pd.DataFrame(np.exp(truth.cloud(12, 3) / 2) + [0, 5, 0], columns=list("abc"))
+TABLE = pd.DataFrame(np.exp(truth.cloud(12, 3) / 2) + np.array([0, 5, 0]), columns=list("abc"))
 a, b, c = TABLE.to_numpy().T
 ONE = np.ones(len(TABLE))
 

@@ -1,26 +1,25 @@
 """A user's own function of the information matrix, as a criterion."""
 
 from collections.abc import Callable
-from dataclasses import field, replace
+from dataclasses import field
 from typing import Self
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxdoe.core.criteria.base import Screened
+from jaxdoe.core.criteria.base import Screened, Targeted
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.swaps import Swaps, swapped_inverse
 
 
-class Custom(Screened):
+class Custom(Targeted, Screened):
     """Minimises weight · function(M), or weight · log |function(M)| if `logarithmic`.
 
     M is (K V Kᵀ)⁻¹, the information about the combinations Kβ. Choose the weight so that 0.01 in
     the loss is about 1% in efficiency.
     """
 
-    targets: Float[Array, "targets terms"]
     weight: Float[Array, ""]
     function: Callable[[Array], Array] = field(metadata={"static": True})
     logarithmic: bool = field(metadata={"static": True})
@@ -48,8 +47,9 @@ class Custom(Screened):
         after = jax.vmap(lambda f, g: self._loss(swapped_inverse(inverse, f, g)))(entering, leaving)
         return jnp.exp(jnp.minimum(self._loss(inverse) - after, 50))
 
-    def rebased(self, basis: Float[Array, "terms terms"]) -> Self:
-        return replace(self, targets=self.targets @ basis)
+    def unit(self, factor: Float[Array, "terms terms"]) -> Self:
+        """Only rebased: the function may depend on the scale of M."""
+        return self.rebased(factor)
 
     def _loss(self, inverse: Array) -> Array:
         information = jnp.linalg.inv(matmul(matmul(self.targets, inverse), self.targets.T))

@@ -1,11 +1,13 @@
 """The D criterion: the volume of the coefficients' confidence ellipsoid."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from jaxdoe.core.criteria.base import Criterion
+from jaxdoe.core.numerics import matmul
 from jaxdoe.core.swaps import Swaps
 
 
@@ -18,5 +20,11 @@ class Determinant(Criterion):
     def gains(self, swaps: Swaps) -> Float[Array, "candidates runs"]:
         return swaps.pivots.ratio
 
-    def rebased(self, basis: Float[Array, "terms terms"]) -> Self:
+    def rebased(self, basis: Any) -> Self:
         return self
+
+    def relaxed(self, factor: Float[Array, "terms terms"], softness: ArrayLike) -> Float[Array, ""]:
+        return self.loss(factor) / len(factor)
+
+    def bend(self, rows: Float[Array, "rows terms"], softness: ArrayLike) -> Array:
+        return -(matmul(rows, rows.T) ** 2) / rows.shape[1]

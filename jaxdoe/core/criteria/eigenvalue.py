@@ -8,13 +8,13 @@ by rank two, so whether every new eigenvalue is below t is told by the inertia o
 One eigendecomposition thus serves every swap.
 """
 
-from typing import Self
-
 import jax.numpy as jnp
 from jax import lax
+from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxdoe.core.criteria.base import Screened
+from jaxdoe.core.criteria.barrier import soft_maximum
+from jaxdoe.core.criteria.base import Screened, Targeted
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.swaps import Pivots, Swaps, paired_pivots
 
@@ -22,10 +22,8 @@ _BARRIER = 1.7
 _SECTIONS, _ROUNDS = 8, 13
 
 
-class Eigenvalue(Screened):
+class Eigenvalue(Targeted, Screened):
     """Minimises the largest eigenvalue of K M⁻¹ Kᵀ. With K = I, it maximises M's smallest."""
-
-    targets: Float[Array, "targets terms"]
 
     def loss(self, factor: Float[Array, "terms terms"]) -> Float[Array, ""]:
         root = matmul(self.targets, factor)
@@ -66,8 +64,15 @@ class Eigenvalue(Screened):
         low, width = lax.fori_loop(0, _ROUNDS, narrow, start)
         return jnp.exp(-low - width)
 
-    def rebased(self, basis: Float[Array, "terms terms"]) -> Self:
-        return type(self)(self.targets @ basis)
+    def relaxed(self, factor: Float[Array, "terms terms"], softness: ArrayLike) -> Float[Array, ""]:
+        root = matmul(self.targets, factor)
+        return soft_maximum(jnp.linalg.eigvalsh(matmul(root, root.T)), softness).value
+
+    def bend(self, rows: Float[Array, "rows terms"], softness: ArrayLike) -> Array:
+        spectrum, axes = self._spectrum(jnp.eye(rows.shape[1], dtype=rows.dtype))
+        peak, z = soft_maximum(spectrum, softness), matmul(rows, axes)
+        level = matmul(z * z, peak.shares**2) / jnp.linalg.norm(peak.shares)
+        return (matmul(z * peak.shares, z.T) ** 2 - jnp.outer(level, level)) / peak.weight
 
     def _spectrum(self, inverse: Array) -> tuple[Array, Array]:
         """μ and the map from f to z, scaled so that the largest eigenvalue is 1."""

@@ -1,12 +1,12 @@
 """The G criterion: the largest prediction variance over a region."""
 
-from typing import Self
-
 import jax.numpy as jnp
 from jax import lax
+from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxdoe.core.criteria.base import Screened
+from jaxdoe.core.criteria.barrier import soft_maximum
+from jaxdoe.core.criteria.base import Screened, Targeted
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Pivots, Swaps, paired_pivots
 
@@ -14,10 +14,8 @@ _WATCHED = 24
 _SHARPNESS = 4
 
 
-class Maximum(Screened):
+class Maximum(Targeted, Screened):
     """Minimises the largest fᵀM⁻¹f over the rows f of `targets`."""
-
-    targets: Float[Array, "targets terms"]
 
     def loss(self, factor: Float[Array, "terms terms"]) -> Float[Array, ""]:
         return jnp.log(squared_norms(matmul(self.targets, factor)).max())
@@ -51,8 +49,14 @@ class Maximum(Screened):
         f, g = matmul(entering, solved.T), matmul(leaving, solved.T)
         return variances.max() / (variances - pivots.fall(f * f, f * g, g * g)).max(1)
 
-    def rebased(self, basis: Float[Array, "terms terms"]) -> Self:
-        return type(self)(self.targets @ basis)
+    def relaxed(self, factor: Float[Array, "terms terms"], softness: ArrayLike) -> Float[Array, ""]:
+        return soft_maximum(squared_norms(matmul(self.targets, factor)), softness).value
+
+    def bend(self, rows: Float[Array, "rows terms"], softness: ArrayLike) -> Array:
+        peak = soft_maximum(squared_norms(self.targets), softness)
+        falls, stiffness = matmul(rows, self.targets.T) ** 2, peak.shares**2
+        falls -= matmul(falls, stiffness / stiffness.sum())[:, None]
+        return matmul(falls * stiffness, falls.T) / peak.weight
 
     def _variances(self, inverse: Array) -> tuple[Array, Array]:
         solved = matmul(self.targets, inverse)

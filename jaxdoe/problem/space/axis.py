@@ -15,12 +15,13 @@ LANDMARK_SHARE = 0.75
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """`levels` are sorted and keep the user's type. A range has none."""
+    """`levels` are sorted and keep the user's type. A range has none, but may have a `step`."""
 
     name: str
     low: float
     high: float
     levels: np.ndarray
+    step: float = 0.0
 
     @property
     def is_range(self) -> bool:
@@ -89,7 +90,9 @@ class Axis:
 
     def __str__(self) -> str:
         if self.is_range:
-            return f"{self.low:.12g} to {self.high:.12g}"
+            return f"{self.low:.12g} to {self.high:.12g}" + f" in steps of {self.step:.12g}" * (
+                self.step > 0
+            )
         return listing(self.levels.tolist())
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -15,13 +16,19 @@ from jaxdoe.problem.space.constraints import read_constraint
 from jaxdoe.problem.space.region import Forbidden, Linear, Region
 
 
-def read_region(factors: Any, mixture: Any, total: Any, constraints: Any, forbidden: Any) -> Region:
+def read_region(
+    factors: Any, mixture: Any, total: Any, constraints: Any, forbidden: Any, steps: Any
+) -> Region:
     if not isinstance(factors, Mapping) or not factors:
         raise ValueError(
             "A Space needs a dict of factors, such as {'temperature': (300, 400), "
             f"'catalyst': ['A', 'B']}}, not {factors!r}."
         )
     axes = {name: _axis(name, given) for name, given in factors.items()}
+    if not isinstance(steps, Mapping | None):
+        raise ValueError(f"steps must be a dict such as {{'temperature': 0.5}}, not {steps!r}.")
+    for name, step in (steps or {}).items():
+        axes[name] = _stepped(lookup(name, axes, "steps"), step)
     rules: list[Linear | Forbidden] = []
     if mixture is not None:
         rules.append(_mixture(_entries(mixture), total, axes))
@@ -74,6 +81,17 @@ def _axis(name: Any, given: Any) -> Axis:
             f"{MOST_LEVELS}. Group them, or use numbers."
         )
     return Axis(name, 0.0, len(levels) - 1.0, np.array(sorted(levels), dtype=object))
+
+
+def _stepped(axis: Axis, step: Any) -> Axis:
+    if not axis.is_range:
+        raise ValueError(f"Factor {axis.name!r} has its own levels. Leave it out of steps.")
+    if not _is_number(step) or not 1e3 * axis.tolerance < step <= axis.width + axis.tolerance:
+        raise ValueError(
+            f"The step of {axis.name!r} must be between a millionth of its range, {axis}, and all "
+            f"of it, not {step!r}."
+        )
+    return replace(axis, step=float(step))
 
 
 def _mixture(names: list[Any], total: Any, axes: Mapping[str, Axis]) -> Linear:

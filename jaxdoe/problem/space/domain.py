@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jaxdoe.problem.checks import listing
+from jaxdoe.problem.copies import first_copies
 from jaxdoe.problem.factors import Factors
+from jaxdoe.problem.space.dials import Dials
 from jaxdoe.problem.space.groups import Free, Tied
 from jaxdoe.problem.space.program import require_points
 from jaxdoe.problem.space.region import Region
@@ -28,6 +31,10 @@ class Domain:
         for columns, part in region.split():
             require_points(part)
             self._groups.append((columns, Tied(part) if part.rules else Free(part.axes[0])))
+        self.dials = Dials(region)
+        if len(self.dials.columns) and not len(self.scatter(512, np.random.default_rng(0))):
+            names = listing(region.axes[k].name for k in self.dials.columns)
+            raise ValueError(f"No setting in the steps of {names} was found that keeps the rules.")
 
     @property
     def factors(self) -> Factors:
@@ -71,15 +78,23 @@ class Domain:
         sizes = [len(part) for part in parts]
         rows, stride = np.arange(math.prod(sizes)), np.cumprod([1, *sizes[:0:-1]])[::-1]
         tiled = (part[rows // stride[k] % len(part)] for k, part in enumerate(parts))
-        return self._joined(len(rows), tiled)
+        points = self.dials.settings(self._joined(len(rows), tiled))
+        if len(self.dials.columns):
+            points = points[first_copies(points) == np.arange(len(points))]
+        return points
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Uniform feasible points."""
-        return self._joined(n, (group.sample(n, rng) for _, group in self._groups))
+        points = self.dials.settings(self._joined(n, (g.sample(n, rng) for _, g in self._groups)))
+        if len(points) < n:
+            # Steps and rules together left some without a setting, so the others repeat.
+            points = np.concatenate([points, self.scatter(512, rng)[: 512 * (not len(points))]])
+            points = np.concatenate([points, rng.choice(points, n)])[:n]
+        return points
 
     def scatter(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Feasible points like a design's, with repeats: vertices, middles, some lattice points."""
-        return self._joined(n, (group.scatter(n, rng) for _, group in self._groups))
+        return self.dials.settings(self._joined(n, (g.scatter(n, rng) for _, g in self._groups)))
 
     def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """Feasible points one move from any of the feasible `points`, with repeats.
@@ -92,6 +107,8 @@ class Domain:
         for (columns, _), move in zip(self._groups, moves, strict=True):
             found[start : start + len(move.points), columns] = move.points
             start += len(move.points)
+        if len(self.dials.columns):
+            return np.concatenate([self.dials.settings(found), self.dials.clicks(points)])
         return found
 
     def quadrature(self) -> list[tuple[tuple[int, ...], np.ndarray, np.ndarray]]:

@@ -32,6 +32,10 @@ def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
     for option in _OPTIONS:
         if option in factors and _is_misplaced(option, factors):
             raise ValueError(f"{option} is read as a factor. Move it above the [factors] line.")
+    ranges = {name: given for name, given in factors.items() if isinstance(given, dict)}
+    arguments["steps"] = {
+        name: given.pop("step") for name, given in ranges.items() if "step" in given
+    }
     arguments["factors"] = _with_ranges(factors)
     forbidden = arguments.get("forbidden", [])
     entries = forbidden if isinstance(forbidden, list) else [forbidden]

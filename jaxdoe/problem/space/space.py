@@ -33,6 +33,7 @@ class Space:
         constraints: Linear comparisons of numeric factors, such as "0.2 <= a + 2*b <= 0.8".
         forbidden: Combinations that must not occur. Each is a dict from a factor to a level, a
             list of levels, or a range (low, high) that includes its ends.
+        steps: For a range that can be set only in steps from its low end, their size.
 
     >>> space = Space(
     ...     {"temperature": (300, 400), "catalyst": ["A", "B"]},
@@ -56,8 +57,9 @@ class Space:
         total: float = 1.0,
         constraints: Sequence[str] = (),
         forbidden: Sequence[Mapping[str, Any]] = (),
+        steps: Mapping[str, float] | None = None,
     ) -> None:
-        region = read_region(factors, mixture, total, constraints, forbidden)
+        region = read_region(factors, mixture, total, constraints, forbidden, steps)
         object.__setattr__(self, "domain", Domain(region))
 
     @classmethod

@@ -1,18 +1,18 @@
 """One round of exchange chains, on a working set of a few hundred candidates."""
 
-from typing import Any, NamedTuple
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxdoe.core.exchange import Bans, Supply
+from jaxdoe.core.exchange import LEAVE_BAN, RETURN_BAN, Bans, Supply
 from jaxdoe.problem.blocks import leading, padded
 from jaxdoe.problem.regression import square_root
 from jaxdoe.search.exchange import kernels
-from jaxdoe.search.exchange.frames import Frame, Judge, slots_for
+from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.pace import pace_for
 from jaxdoe.search.exchange.sources import Batch, Source
 
-_RETURN_BAN, _LEAVE_BAN = (4, 18), (1, 4)
 _DETOUR_STEPS, _DETOUR_SHARE = 6, 0.25
 
 
@@ -26,8 +26,7 @@ class Offers(NamedTuple):
 
 def supply(stock: np.ndarray, rows: np.ndarray, blocks: np.ndarray, size: int) -> Supply:
     """The core's account of these candidates, padded with ones that are never in stock."""
-    parts: Any = (padded(part.T.astype(int), size, -1).T for part in (stock, rows, blocks))
-    return Supply(*parts)
+    return Supply(*(padded(part.T.astype(int), size, -1).T for part in (stock, rows, blocks)))
 
 
 class Chains:
@@ -35,7 +34,8 @@ class Chains:
 
     def __init__(self, judge: Judge, source: Source, random: np.random.Generator) -> None:
         self.judge, self.source, self.random = judge, source, random
-        self.pace = pace_for(source.count * judge.blocking.count, len(judge.labels))
+        layers, slots = prod(judge.goal.model.stack), judge.slots_for(len(judge.labels))
+        self.pace = pace_for(source.count * judge.blocking.count, slots, layers)
         self.slots, self.size = self.pace.slots, self.pace.size
 
     def offers(self, frame: Frame, batch: Batch, gains: np.ndarray) -> Offers:
@@ -94,7 +94,7 @@ class Chains:
         barred = self.random.random((self.pace.chains, self.size)) > _DETOUR_SHARE
         barred[:starts] = False
         shape = self.pace.chains, self.pace.steps
-        returning, leaving = (self.random.integers(*b, shape) for b in (_RETURN_BAN, _LEAVE_BAN))
+        returning, leaving = (self.random.integers(*b, shape) for b in (RETURN_BAN, LEAVE_BAN))
         return Bans(_DETOUR_STEPS * barred, returning, leaving)
 
     def _moving(self, frame: Frame, offers: Offers) -> np.ndarray:
@@ -106,7 +106,7 @@ class Chains:
         gains = kernels.gains(
             frame.criterion,
             padded(entering @ frame.basis, self.size),
-            padded(frame.runs @ frame.basis, slots_for(n)),
+            padded(frame.runs @ frame.basis, judge.slots_for(n)),
         )
         fitting = offers.blocks[:, None] == judge.labels
         return leading((np.asarray(gains)[: len(entering), :n] * fitting).max(0), self.slots)

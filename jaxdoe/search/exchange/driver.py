@@ -11,7 +11,8 @@ from jaxdoe.core.criteria import Screened
 from jaxdoe.search.exchange.chains import Chains, Offers
 from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.moves import confirm, interchange
-from jaxdoe.search.exchange.sources import Batch, Source
+from jaxdoe.search.exchange.polish import polish
+from jaxdoe.search.exchange.sources import Batch, Source, SpaceSource
 from jaxdoe.search.exchange.starts import Starts
 from jaxdoe.search.progress import Progress
 
@@ -25,14 +26,17 @@ def exchange_search(
     effort: int,
     random: np.random.Generator,
     progress: Progress,
+    given: Frame | None = None,
 ) -> Frame:
     """The best of `effort` legs, each of which ends on a local optimum over all candidates.
 
     Legs take turns to start afresh and to go on from the best design. None depends on how many
-    follow it, so more effort never gives a worse design.
+    follow it, so more effort never gives a worse design. Only a clearly better one displaces
+    a `given` design.
     """
     starts, search = Starts(judge, source, spanning), _Search(judge, source, random)
-    best, pace = None, search.chains.pace
+    pace = search.chains.pace
+    result = best = None if given is None else search.settle(given)
     for leg in range(effort):
         if best is None or leg % 2 == 0:
             found = search.set_out(starts.draw(random, pace.chains, leg == 0))
@@ -49,9 +53,11 @@ def exchange_search(
                 break
         if best is None or judge.best_of(best, found) is not best:
             best = search.settle(found)
+            finished = search.finish(best)
+            result = judge.best_of(result or finished, finished)
         progress((leg + 1) / effort)
-    assert best is not None
-    return best
+    assert result is not None
+    return result
 
 
 class _Search:
@@ -102,3 +108,12 @@ class _Search:
                 frame = frame if frame is start else self.descend([frame], self.offers(frame))
             if frame is start:
                 return frame
+
+    def finish(self, frame: Frame) -> Frame:
+        """On a space with ranges, leave the lattice. The search itself goes on from `frame`."""
+        if not isinstance(self.source, SpaceSource) or self.source.domain.is_finite:
+            return frame
+        polished = polish(self.judge, self.source, frame)
+        # Rounding to a dial's steps can leave a better setting one click away.
+        has_dials = len(self.source.domain.dials.columns) > 0
+        return self.settle(polished) if has_dials and polished is not frame else polished

@@ -30,20 +30,20 @@ class Frame:
     loss: float
 
 
-def slots_for(runs: int) -> int:
-    """The padded length of a design, so that another `n` seldom compiles anything."""
-    return next((slots for slots in _SLOTS if slots >= runs), bucket(runs, _SLOTS[-1]))
-
-
 class Judge:
     """Measures designs and swaps for one problem and goal."""
 
     def __init__(self, problem: Regression, goal: Goal) -> None:
         self.problem, self.goal, self.blocking = problem, goal, problem.blocking
         self.labels = problem.blocking.labels
-        self.block_slots = slots_for(int(np.bincount(self.labels).max()))
+        self.block_slots = self.slots_for(int(np.bincount(self.labels).max()))
         # Rounding in the data makes equivalent designs differ by about this much.
         self.least_gain = float(np.clip(1024 * problem.candidates.noise, 1e-10, 1e-6))
+
+    def slots_for(self, runs: int) -> int:
+        """The padded length of a design, so that another `n` seldom compiles anything."""
+        sizes = (8, 16, *_SLOTS) if self.problem.candidates.is_stacked else _SLOTS
+        return next((slots for slots in sizes if slots >= runs), bucket(runs, _SLOTS[-1]))
 
     def frame(self, design: np.ndarray, runs: np.ndarray) -> Frame | None:
         """None if the design is singular."""
@@ -87,7 +87,7 @@ class Judge:
 
     def paired(self, frame: Frame, entering: np.ndarray, leaving: np.ndarray) -> np.ndarray:
         """The exact gain of each swap, given by rows of X."""
-        pairs = np.hstack([entering @ frame.basis, leaving @ frame.basis])
+        pairs = np.concatenate([entering @ frame.basis, leaving @ frame.basis], axis=-1)
         return Blocks.of(pairs, _PAIRS).map(kernels.paired, frame.criterion)
 
     def swaps_into(self, frame: Frame, block: int) -> tuple[kernels.View, Criterion, np.ndarray]:
@@ -96,6 +96,7 @@ class Judge:
         return self.view(frame, block), frame.criterion, leaving
 
     def view(self, frame: Frame, block: int) -> kernels.View:
-        model = self.problem.candidates.model
-        own, effects = np.split(frame.basis, [len(model.names)])
-        return kernels.View(model.terms, own, self.blocking.effects[block] @ effects)
+        candidates = self.problem.candidates
+        own, effects = np.split(frame.basis, [len(candidates.model.names)], axis=-2)
+        shift = self.blocking.effects[block] @ effects
+        return kernels.View(candidates.reader, own, shift[..., None, :])

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jaxdoe.core import starts
 from jaxdoe.core.criteria import Criterion, Screened
 from jaxdoe.core.exchange import Supply, exchange
+from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.core.swaps import Swaps, all_swaps, paired_pivots
+from jaxdoe.core.swaps import Swaps
 
 complete = jax.jit(jax.vmap(starts.complete, (None, None, 0, None, None)))
 chains = jax.jit(jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None)))
@@ -29,8 +30,8 @@ class View(NamedTuple):
         return matmul(self.terms(rows), self.basis) + self.shift
 
 
-def _swaps(entering: jax.Array, leaving: jax.Array) -> Swaps:
-    return all_swaps(jnp.eye(leaving.shape[1]), entering, leaving, squared_norms(entering))
+def _swaps(criterion: Criterion, entering: jax.Array, leaving: jax.Array) -> Swaps:
+    return criterion.swaps(identity_like(leaving), entering, leaving, squared_norms(entering))
 
 
 @jax.jit
@@ -41,9 +42,9 @@ def sensitivity(rows: jax.Array, view: View, criterion: Criterion) -> jax.Array:
 @jax.jit
 def gains(criterion: Criterion, entering: jax.Array, leaving: jax.Array) -> jax.Array:
     """The gain of every swap, and zero where it is not viable."""
-    swaps = _swaps(entering, leaving)
+    swaps = _swaps(criterion, entering, leaving)
     gains = criterion.gains(swaps)
-    return jnp.where(swaps.pivots.viable & (gains > 0), gains, 0)
+    return jnp.where(criterion.viable(swaps) & (gains > 0), gains, 0)
 
 
 @jax.jit
@@ -53,14 +54,14 @@ def best_gains(rows: jax.Array, view: View, criterion: Criterion, leaving: jax.A
 
 @jax.jit
 def may_improve(rows: jax.Array, view: View, criterion: Screened, leaving: jax.Array) -> jax.Array:
-    swaps = _swaps(view(rows), leaving)
-    return swaps.pivots.viable & criterion.may_improve(swaps)
+    swaps = _swaps(criterion, view(rows), leaving)
+    return criterion.viable(swaps) & criterion.may_improve(swaps)
 
 
 @jax.jit
 def paired(pairs: jax.Array, criterion: Criterion) -> jax.Array:
     """The exact gain of each swap, given as its entering row beside its leaving row."""
-    entering, leaving = jnp.split(pairs, 2, axis=1)
-    eye = jnp.eye(leaving.shape[1])
-    gains = criterion.paired(eye, entering, leaving)
-    return jnp.where(paired_pivots(eye, entering, leaving).viable & (gains > 0), gains, 0)
+    entering, leaving = jnp.split(pairs, 2, axis=-1)
+    gains = criterion.paired(identity_like(leaving), entering, leaving)
+    viable = jax.vmap(lambda f, g: criterion.viable(_swaps(criterion, f[None], g[None]))[0, 0])
+    return jnp.where(viable(entering, leaving) & (gains > 0), gains, 0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdoe.core.criteria import Screened
-from jaxdoe.problem.blocks import Blocks, block_rows, leading
+from jaxdoe.problem.blocks import Blocks, leading
 from jaxdoe.problem.copies import first_copies
 from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.stock import Stock
@@ -67,15 +67,15 @@ class TableSource(Source):
 
     def __init__(self, judge: Judge, stock: Stock) -> None:
         self.judge, self.stock = judge, stock
-        self.blocks = judge.fitted(judge.problem.candidates.blocks)
+        self.blocks = judge.fitted(judge.problem.candidates.inputs)
         self.pool_size = max(_POOL, 4 * len(judge.labels))
         self.is_small = self.blocks.count <= self.pool_size
         self.usable = stock.counts > 0
-        self.count = np.count_nonzero(self.usable)
+        self.count = int(self.usable.sum())
         self.pool = self._batch(np.flatnonzero(self.usable)) if self.is_small else None
 
     def points(self, rows: np.ndarray) -> np.ndarray:
-        return self.blocks.take(rows)
+        return self.judge.problem.candidates.blocks.take(rows)
 
     def terms_of(self, rows: np.ndarray) -> np.ndarray:
         return self.judge.problem.candidates.terms_of(rows)
@@ -126,7 +126,7 @@ class SpaceSource(Source):
         self.domain = self.candidates.space.domain
         self._numbers: dict[bytes, int] = {}
         self._points: list[np.ndarray] = []
-        self._made = len(np.unique(self._enrol(existing)))
+        self._made = len(np.unique(self.enrol(existing)))
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         return np.array([self._points[row] for row in rows])
@@ -144,7 +144,7 @@ class SpaceSource(Source):
     def start_rows(self, typical: Frame, count: int) -> np.ndarray:
         sample = self.candidates.blocks.take(typical.design)
         points = np.concatenate([sample, self.domain.scatter(count, self.random)])
-        rows = np.unique(self._enrol(points))
+        rows = np.unique(self.enrol(points))
         return rows[self.limits(rows) > 0]
 
     def nearby(self, frame: Frame) -> Batch:
@@ -157,10 +157,11 @@ class SpaceSource(Source):
 
     def _batch(self, points: np.ndarray) -> Batch:
         points = points[first_copies(points) == np.arange(len(points))]
-        blocks = self.judge.fitted(Blocks.of(points, block_rows(2048, points.shape[1])))
-        return Batch(blocks, lambda positions: self._enrol(points[positions]))
+        blocks = self.judge.fitted(self.candidates.prepared(points, "the space", 2048))
+        return Batch(blocks, lambda positions: self.enrol(points[positions]))
 
-    def _enrol(self, points: np.ndarray) -> np.ndarray:
+    def enrol(self, points: np.ndarray) -> np.ndarray:
+        """The numbers of these points, old or new."""
         rows = np.empty(len(points), int)
         for position, point in enumerate(points + 0.0):
             rows[position] = self._numbers.setdefault(point.tobytes(), len(self._points))

@@ -34,13 +34,14 @@ class Starts:
     def draw(self, random: np.random.Generator, number: int, kennard_stone: bool) -> list[Frame]:
         """Random designs, the first perhaps Kennard-Stone's; every second one ends greedily."""
         judge, rows, labels = self.judge, self.rows, self.judge.labels
-        n, count, terms = len(labels), judge.blocking.count, self.terms.shape[1]
+        n, count, terms = len(labels), judge.blocking.count, self.terms.shape[-1]
         # The slots are filled in a random order, or the first block would get the first picks.
         order = random.permutation(n)
         proposals = random.integers(len(rows), size=(number, n))
         if kennard_stone:
             picks = min(n, len(rows))
-            points = padded(self.terms @ self.basis[:terms], bucket(len(rows), 512))
+            whitened = (self.terms @ self.basis[..., :terms, :]).reshape(len(rows), -1)
+            points = padded(whitened[:, : self.basis.shape[-1]], bucket(len(rows), 512))
             spread = kennard_stone_order(points, picks, len(rows), tolerance=LEVEL)
             proposals[0, :picks] = np.asarray(spread)[:picks]
         proposals = proposals * count + labels[order]

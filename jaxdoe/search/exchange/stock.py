@@ -19,11 +19,11 @@ class Stock:
         if not replicates and n > (left := np.count_nonzero(available)):
             used = "" if available.all() else " left after the existing runs"
             raise ValueError(
-                f"n is {n:,}, but there are only {left:,} candidates{used}, and replicates are off. "
-                "Lower n, add candidates, or set replicates=True."
+                f"n is {n:,}, but there are only {left:,} candidates{used}, and replicates are "
+                "off. Lower n, add candidates, or set replicates=True."
             )
         self.available, self.replicates = available, replicates
-        self.counts = available.astype(np.int32)
+        self.counts: np.ndarray = available.astype(np.int32)
         self.first: np.ndarray | None = None
         sample = blocks.take(scattered(blocks.count, _SAMPLE))
         if (first_copies(sample) != np.arange(len(sample))).any():

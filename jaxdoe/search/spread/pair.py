@@ -23,10 +23,10 @@ def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int,
         return 0, 0
     search = _Search(geometry, sketches, tile)
     squared_radii = np.asarray(sketches.values[: sketches.count, -1])
-    outermost = squared_radii.argmax(keepdims=True)
+    outermost = np.array([squared_radii.argmax()])
     others = padded(sketches.take(outermost), tile)
     reach = sketches.map(kernels.distance_bound, others, 0, 1, FARTHEST)
-    search.record(outermost, reach.argmax(keepdims=True))
+    search.record(outermost, np.array([reach.argmax()]))
     least = np.sqrt(search.level) - np.sqrt(float(squared_radii[outermost[0]]))
     rows = np.flatnonzero(squared_radii >= np.float32(max(least, 0) ** 2))
     pending = [(rows, rows)] if len(rows) else []
@@ -49,7 +49,7 @@ class _Search:
         return self.best * (1 - self.tolerance)
 
     def record(self, rows: np.ndarray, others: np.ndarray) -> None:
-        """Measure these pairs in float64. No norm exceeds the distance sought, so little cancels."""
+        """Measure these pairs in float64. No norm exceeds the best, so little cancels."""
         left, right = self._coded(rows), self._coded(others)
         distances = _norms(left)[:, None] - 2 * np.einsum("ik,jk->ij", left, right) + _norms(right)
         distances[rows[:, None] == others] = -1

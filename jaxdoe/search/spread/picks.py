@@ -28,7 +28,7 @@ def shortlist_size(factors: int) -> int:
 def spread(
     geometry: Geometry, n: int, available: np.ndarray, groups: np.ndarray | None, progress: Progress
 ) -> np.ndarray:
-    """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its whole group."""
+    """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group."""
     blocks, weights = geometry.blocks, geometry.metric.weights
     plain = groups is None and not len(geometry.existing)
     if plain and len(blocks.values) <= shortlist_size(len(weights)):
@@ -166,7 +166,7 @@ class _Spread:
             self.metric.weights,
             self.tolerance,
         )
-        if count := int(picks.count):
+        if count := int(picks.taken):
             self.take(rows[np.asarray(picks.order)[:count]])
             if floor > 0:
                 self.history.append((self.count, floor))

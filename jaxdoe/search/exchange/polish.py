@@ -1,0 +1,98 @@
+"""Moving a design's runs off the lattice of a space, by gradient."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdoe.core.coordinates import Descent, Polytope, descend, differenced
+from jaxdoe.core.criteria import Criterion, Screened
+from jaxdoe.core.information import factor_of, information
+from jaxdoe.core.numerics import matmul
+from jaxdoe.problem.blocks import padded
+from jaxdoe.problem.nonlinear import differentiates_twice
+from jaxdoe.problem.space.continuum import Continuum
+from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.search.exchange.sources import SpaceSource
+
+_STEPS, _FIRST_RATE, _LAST_RATE = 400, 0.02, 1e-7
+# Less than this is not worth giving up round numbers for.
+_WORTHWHILE = 1e-8
+
+
+def polish(judge: Judge, source: SpaceSource, frame: Frame) -> Frame:
+    """`frame` with its continuous factors at a nearby optimum; itself if that is no better."""
+    # G watches only part of its region, which has to be renewed as the runs move.
+    passes = 3 if isinstance(frame.criterion, Screened) else 1
+    for turn in range(passes):
+        frame = _once(judge, source, frame, np.geomspace(_FIRST_RATE / 4**turn, _LAST_RATE, _STEPS))
+    return frame
+
+
+def _once(judge: Judge, source: SpaceSource, frame: Frame, rates: np.ndarray) -> Frame:
+    n, candidates = len(frame.design), judge.problem.candidates
+    slots = judge.slots_for(n)
+    continuum = Continuum(source.domain, padded(source.points(frame.design), slots))
+    views = [judge.view(frame, block) for block in range(judge.blocking.count)]
+    shifts = np.array([view.shift for view in views])[padded(judge.labels, slots)]
+    ended, failed = _descend(
+        frame.criterion,
+        candidates.model.terms,
+        views[0].basis,
+        shifts if candidates.is_stacked else shifts[:, 0],
+        1.0 * (np.arange(slots) < n),
+        judge.problem.base @ frame.basis,
+        (continuum.origin, continuum.scale, continuum.start),
+        continuum.polytope(),
+        rates,
+        differentiates_twice(candidates.model.terms, len(continuum.scale)),
+    )
+    # If the model was NaN somewhere on the way, this says where.
+    candidates.model_matrix(continuum.origin + continuum.scale * np.asarray(failed), "the space")
+    options = [frame]
+    for points in continuum.settings(np.asarray(ended)):
+        rows = source.enrol(points[:n])
+        if (source.left(rows, rows) >= 0).all():
+            runs = judge.blocking.attach(source.terms_of(rows), judge.labels)
+            options.append(judge.changed(frame, slice(None), rows, runs))
+    least = min(option.loss for option in options)
+    return next(option for option in options if option.loss <= least + _WORTHWHILE)
+
+
+@partial(jax.jit, static_argnames="by_autodiff")
+def _descend(
+    criterion: Criterion,
+    terms: Any,
+    basis: jax.Array,
+    shifts: jax.Array,
+    real: jax.Array,
+    base: jax.Array,
+    coordinates: tuple[jax.Array, jax.Array, jax.Array],
+    region: Polytope,
+    rates: jax.Array,
+    by_autodiff: bool,
+) -> Descent:
+    import optax
+
+    origin, scale, start = coordinates
+    known = matmul(base.mT, base)
+
+    def terms_at(at: jax.Array) -> jax.Array:
+        return terms(origin + scale * at)
+
+    def factor(at: jax.Array) -> jax.Array:
+        runs = (
+            matmul((terms_at if by_autodiff else differenced(terms_at, region))(at), basis) + shifts
+        )
+        return factor_of(known + information(runs, real))
+
+    # The frame's M is the identity, so this only scales the criterion.
+    criterion = criterion.unit(jnp.broadcast_to(jnp.eye(base.shape[-1]), base.shape))
+
+    def loss(at: jax.Array, step: jax.Array) -> jax.Array:
+        return criterion.relaxed(factor(at), 3 * rates[step])
+
+    # A short memory, so that steps do not shrink with the gradient near the optimum.
+    return descend(loss, start, region, optax.adam(1.0, b1=0.7, b2=0.9, eps=1e-12), rates)

@@ -1,0 +1,113 @@
+"""Two ways to improve the weights on a working set: optax for thousands, Newton for hundreds."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.core.information import weighted
+from jaxdoe.core.newton import Iterate, newton_step
+from jaxdoe.core.relaxation import relax
+from jaxdoe.problem.blocks import bucket, padded
+from jaxdoe.problem.regression import square_root
+from jaxdoe.search.relax.measure import Measure, Relaxation
+
+_MOST_STEPS = 120
+_NO_CAP = 2.0
+
+_newton_step = jax.jit(newton_step)
+
+
+@partial(jax.jit, static_argnames=("optimizer", "steps"))
+def _relax(*arguments: Any, optimizer: Any, steps: int, **options: Any) -> jax.Array:
+    if optimizer is None:
+        import optax
+
+        optimizer = optax.adam(optax.linear_schedule(0.5, 0.1, steps), b1=0.7, b2=0.9, eps=1e-14)
+    return relax(*arguments, optimizer, steps, **options)  # type: ignore[call-arg]
+
+
+def _working_set(
+    relaxation: Relaxation, state: Measure, rows: np.ndarray, size: int
+) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+    """In the basis of `state`. The padding is rows of zeros, on which weight is simply lost."""
+    return (
+        state.criterion.rebased(state.basis),
+        padded(relaxation.runs(rows) @ state.basis, size, 0),
+        relaxation.problem.base @ state.basis,
+        padded(np.where(relaxation.caps[rows] < 1, relaxation.caps[rows], _NO_CAP), size, _NO_CAP),
+    )
+
+
+def _feasible(weights: np.ndarray, caps: np.ndarray) -> np.ndarray:
+    """Give what the padding took back to the rows, as far as their caps allow."""
+    if caps.min() >= 1:
+        return weights / weights.sum()
+    room = np.minimum(caps, 1) - weights
+    return weights + room * min(1, (1 - weights.sum()) / room.sum()) if room.any() else weights
+
+
+def by_gradient(
+    relaxation: Relaxation,
+    state: Measure,
+    rows: np.ndarray,
+    optimizer: Any,
+    steps: int,
+    softness: float,
+) -> np.ndarray:
+    """Weights on `rows`, which ascend, from the weights of `state` mixed with equal ones."""
+    size = bucket(len(rows) + 1, 256)
+    criterion, runs, base, caps = _working_set(relaxation, state, rows, size)
+    start = np.full(len(rows), min(0.5, state.gap) / len(rows) + 1e-300)
+    kept = np.isin(state.rows, rows)
+    start[rows.searchsorted(state.rows[kept])] += state.weights[kept]
+    capped = caps.min() < 1
+    weights = _relax(
+        criterion,
+        runs,
+        optimizer=optimizer,
+        steps=steps,
+        weights=padded(start, size, start.min() * (1 if capped else 1e-20) + 1e-300),
+        base=base,
+        caps=caps if capped else None,
+        softness=softness,
+    )
+    return _feasible(np.asarray(weights)[: len(rows)], caps[: len(rows)])
+
+
+def by_newton(
+    relaxation: Relaxation, state: Measure, rows: np.ndarray, size: int, goal: float
+) -> tuple[np.ndarray, np.ndarray, tuple[Any, np.ndarray, float]]:
+    """Weights on `rows` within about `goal` of the best there, and a mask of their support.
+
+    Also the criterion, basis and softness of the last iterate: for a criterion with a kink, the
+    dual is good only exactly there.
+    """
+    criterion, runs, base, caps = _working_set(relaxation, state, rows, size)
+    kinked = relaxation.goal.is_kinked
+    softness = max(goal, 0.1)
+    weights = np.full(size, 1 / size)
+    iterate: Any = Iterate(weights, softness / size / weights, softness / size / (caps - weights))
+    arguments = jax.device_put((criterion, runs, base, caps))
+    before = np.inf
+    for _ in range(_MOST_STEPS):
+        after, promise = _newton_step(*arguments, iterate, softness)
+        if not np.isfinite(promise := float(promise)):
+            break
+        iterate = after
+        if softness > goal:
+            # A kink's multipliers are not variables of their own, so it has to stay near the path.
+            if promise < softness * (0.05 if kinked else 3):
+                softness = max(goal, softness * (0.2 if kinked else 0.05))
+        elif promise < goal * (1e-9 if kinked else 0.01) or before <= promise < 1e-4 * goal:
+            break
+        before = promise
+    weights, lower, _ = map(np.asarray, iterate)
+    factor = np.linalg.inv(square_root(base, weighted(runs, np.sqrt(weights))))
+    found = _feasible(weights[: len(rows)], caps[: len(rows)])
+    return (
+        found,
+        (weights > lower / 10)[: len(rows)],
+        (state.criterion, state.basis @ factor, softness),
+    )
