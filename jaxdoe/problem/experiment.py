@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
@@ -69,6 +70,8 @@ def simulator(model: Model, prior: Prior, utility: Any) -> Simulator:
             f"There is no utility {utility!r}. Choose from {listing(UTILITIES)}, or give a JAX "
             "function of the runs, the parameters and the responses."
         )
+    # A new object, so that `jit` traces it again: a global that it reads may have changed.
+    utility = partial(utility) if callable(utility) else utility
     deviation, eye = np.sqrt(prior.noise_variance), np.eye(len(model.names))
     factor = deviation * np.linalg.inv(prior.root)
     if isinstance(model.terms, Jacobian):

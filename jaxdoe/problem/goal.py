@@ -19,6 +19,7 @@ from jaxdoe.core.criteria import (
 from jaxdoe.core.information import by_draw
 from jaxdoe.problem.blocks import bucket, leading, padded
 from jaxdoe.problem.checks import listing
+from jaxdoe.problem.pinned import Pinned
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import Regression
 
@@ -125,6 +126,10 @@ class Goal:
 
 def _calibrated(function: Callable[..., Any], targets: Any, information: np.ndarray) -> Custom:
     """Find which way is better, and by how much, from what twice the information does."""
+    try:
+        function = Pinned.of(function, information)
+    except TypeError as error:
+        raise ValueError(f"criterion must be written in jax.numpy. It raised: {error}") from error
     values = [jnp.asarray(function(jnp.asarray(information * k))) for k in (1, 2, 4)]
     if values[0].shape or not np.isfinite(values).all():
         raise ValueError(

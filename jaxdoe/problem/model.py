@@ -16,6 +16,7 @@ from jaxdoe.problem.formula import MOST_TERMS, parse_formula
 from jaxdoe.problem.monomials import Expression, Products, Span, picks_of
 from jaxdoe.problem.named import NAMED, named_terms
 from jaxdoe.problem.nonlinear import Jacobian, Nonlinear
+from jaxdoe.problem.pinned import Pinned
 
 ModelArgument = str | Callable[[jax.Array], Any] | Nonlinear | None
 
@@ -149,7 +150,9 @@ def _from_nonlinear(model: Nonlinear, factors: Factors) -> Model:
     draws = model.draws
     shape = _traced_shape(lambda run: model.predictor(run, jnp.asarray(draws[0])), factors)
     stack = (len(draws), int(np.prod(shape)))
-    terms = Jacobian(np.ones(draws.shape[1]), draws, model.predictor, model.response)
+    given, run = model.predictor, np.ones(len(factors.names))
+    pinned = replace(given, function=Pinned.of(given.function, run, given.named(draws[0])))
+    terms = Jacobian(np.ones(draws.shape[1]), draws, pinned, model.response)
     return Model(repr(model), model.names, model.names, terms, stack=stack * (stack != (1, 1)))
 
 
@@ -159,5 +162,6 @@ def _from_function(function: Callable[[jax.Array], Any], factors: Factors) -> Mo
     if len(shape) > 1 or not 1 <= size <= MOST_TERMS:
         raise ValueError(f"model must return 1 to {MOST_TERMS:,} terms in 1-D, not shape {shape}.")
     names = tuple(f"term{k + 1}" for k in range(size))
+    pinned = Pinned.of(function, np.ones(len(factors.names)))
     label = getattr(function, "__name__", "function").strip("<>")
-    return Model(label, names, names, Function(np.ones(size), function))
+    return Model(label, names, names, Function(np.ones(size), pinned))

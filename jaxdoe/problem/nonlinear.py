@@ -25,7 +25,7 @@ class Predictor:
     def __call__(self, run: jax.Array, parameters: jax.Array) -> Any:
         return self.function(run, self.named(parameters))
 
-    def named(self, parameters: jax.Array) -> Any:
+    def named(self, parameters: Any) -> Any:
         return parameters if self.keys is None else dict(zip(self.keys, parameters, strict=True))
 
 

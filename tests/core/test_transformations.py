@@ -124,3 +124,8 @@ def test_descent_stops_at_the_nearest_point_of_a_slanted_wall(float64):
     np.testing.assert_allclose(
         ended[0], [0.8, 0.6] - 0.45 / 1.0625 * np.array([1, 0.25]), atol=1e-4
     )
+
+
+def test_criteria_with_the_same_fields_never_share_a_compiled_program():
+    trace, eigenvalue, maximum = (jax.tree.structure(criterion(name)) for name in "AEG")
+    assert trace != eigenvalue != maximum != trace

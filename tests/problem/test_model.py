@@ -52,6 +52,18 @@ def test_columns_that_a_formula_does_not_use_may_hold_anything():
     assert list(doe.optimal(table, 4, model="a + b").runs) == list(table)
 
 
+def test_a_function_is_read_afresh_after_what_it_refers_to_has_changed():
+    knot = np.array([0.3])
+
+    def bump(run):
+        return jnp.exp(-((run - knot.copy()) ** 2))
+
+    line = np.linspace(0, 1, 11)
+    assert doe.optimal(line, 1, model=bump).indices.tolist() == [3]
+    knot += 0.4
+    assert doe.optimal(line, 1, model=bump).indices.tolist() == [7]
+
+
 def test_a_column_name_is_never_run():
     table = TABLE.rename(columns={"a": "exit(1)"})
     assert "exit(1)" in doe.optimal(table, 5, model=".").terms

@@ -24,7 +24,19 @@ class Criterion(ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        jax.tree_util.register_dataclass(dataclasses.dataclass(cls, frozen=True))
+        fields = dataclasses.fields(dataclasses.dataclass(cls, frozen=True))
+        static = [field.name for field in fields if field.metadata.get("static")]
+        arrays = [field.name for field in fields if field.name not in static]
+
+        # The class is part of the static data. With `register_dataclass`, two classes of the same
+        # fields have equal structures, and `jit` now and then runs one's program for the other.
+        def flatten(self: Self) -> tuple[list[Any], tuple[Any, ...]]:
+            return [getattr(self, k) for k in arrays], (cls, *(getattr(self, k) for k in static))
+
+        def unflatten(settings: tuple[Any, ...], values: Any) -> Self:
+            return cls(**dict(zip(static + arrays, [*settings[1:], *values], strict=True)))
+
+        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
 
     def __call__(self, information: Float[Array, "terms terms"]) -> Float[Array, ""]:
         """The loss of an information matrix; NaN if that is singular."""
