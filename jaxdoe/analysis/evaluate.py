@@ -112,6 +112,8 @@ def evaluate(
     if replicates is None:
         repeats = len(np.unique(points, axis=0)) < len(points)
         replicates = pool.space is not None or repeats or len(points) > len(pool.table)
+    if not replicates and pool.is_listed and len(points) > len(pool.table):
+        raise ValueError("runs has more rows than the candidates, so it needs replicates=True.")
     return Report(
         f"Evaluation of {len(points):,} runs",
         summary,

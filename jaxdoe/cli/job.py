@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 import jaxdoe as doe
 from jaxdoe.cli.cells import folded
@@ -17,6 +18,7 @@ from jaxdoe.cli.options import ALL_COLUMNS, STANDARD_STREAM, Columns, Reading
 from jaxdoe.cli.runtime import configure_jax
 from jaxdoe.cli.sheet import Sheet
 from jaxdoe.cli.terminal import progress, say
+from jaxdoe.problem.table import Annotated
 
 _KEYWORD = re.compile(r'\b(scale|metric|components|replicates|criterion|effort)="?(\w+)"?')
 
@@ -57,6 +59,12 @@ class Job:
             else:
                 self.sheets[role] = read_sheet(path, replace(reading, header=None))
                 self.inputs[role] = matching_factors(self.sheets[role], like)
+        if "existing" in self.sheets and "candidates" in self.sheets:
+            # Ignored columns such as a sample's name tell which of two equal rows has been run.
+            for role in ("candidates", "existing"):
+                sheet = self.sheets[role]
+                named = dict(zip(map(folded, sheet.names), sheet.cells.columns, strict=True))
+                self.inputs[role] = Annotated(self.inputs[role], pa.table(named))
 
     def labels(self, role: str, name: str | None) -> np.ndarray | None:
         """The labels in one column of a table that has been read, if one is named."""

@@ -88,10 +88,13 @@ def approximate(
         best, _ = solve(relaxation, start, -np.log1p(-tol), method, progress)
         goal = Goal(request.name, relaxation.problem, request.region)
         value = goal.value(best.basis, n + len(request.existing))
+        weights = np.zeros(len(pool.table))
+        weights[best.rows] = best.weights
+        indices, efficiency = np.flatnonzero(weights), float(np.exp(-best.gap))
+        # Rounding comes later, by when the caller's table may have changed.
+        support = pool.on(pool.blocks.take(indices))
+        support = replace(support, table=replace(support.table, source=pool.table.source[indices]))
 
-    weights = np.zeros(len(pool.table))
-    weights[best.rows] = best.weights
-    indices, efficiency = np.flatnonzero(weights), float(np.exp(-best.gap))
     converged, space = efficiency >= 1 - tol, request.candidates.space
     summary = request.summary(value)
     summary["efficiency"] = f"at least 1 − {1 - efficiency:.1e} on {scope}"
@@ -109,7 +112,7 @@ def approximate(
         pool.table.rows(indices) if points is None else points.iloc[indices],
         points,
         pool.model.names,
-        _Rounding(request, pool.on(pool.blocks.take(indices)), indices, weights[indices]),
+        _Rounding(request, support, indices, weights[indices]),
     )
 
 
@@ -137,5 +140,6 @@ class _Rounding:
             )
             value = judge.goal.value(best.basis, n + len(request.existing))
             chosen = random.permutation(np.sort(best.design))
-            design = request.design(source.points(chosen), self.indices[chosen], value, True)
+            points, runs = source.points(chosen), self.support.table.rows(chosen)
+            design = request.design(points, self.indices[chosen], value, True, runs=runs)
         return replace(design, title=f"Rounded {design.title}")

@@ -65,7 +65,7 @@ def kennard_stone(
     table = as_table(candidates, "candidates", only)
     codes = label_codes(candidates, groups, len(table), "groups", "candidates")
     made = matching(existing, table, "existing")
-    available = unused_rows(table.values, made)
+    available = unused_rows(table.values, made, (candidates, existing))
     _require_enough(n, available, codes)
 
     with jax.enable_x64(True):

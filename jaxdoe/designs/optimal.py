@@ -80,7 +80,8 @@ def optimal(
         judge = Judge(problem, Goal(criterion, problem, request.region))
         source: TableSource | SpaceSource
         if pool.is_listed:
-            available = unused_rows(pool.table.values, made[:0] if replicates else made)
+            sources = (candidates, existing) if pool.space is None else None
+            available = unused_rows(pool.table.values, made[:0] if replicates else made, sources)
             source = TableSource(judge, Stock(pool.blocks, available, n, replicates))
         else:
             source = SpaceSource(judge, made, replicates, random)

@@ -51,14 +51,16 @@ class Request:
         value: float,
         replicates: bool,
         blocks: np.ndarray | None = None,
+        runs: Any = None,
     ) -> Design:
-        """The result for these runs. `indices` are their rows, if the candidates are a table."""
+        """The result for these points. For a table, `indices` are their rows; `runs`, a copy."""
         pool = self.candidates
         if pool.space is not None:
             indices, runs, origin = None, pool.space.domain.to_frame(points), "in a space"
         else:
             assert indices is not None
-            runs, origin = pool.table.rows(indices), f"from {len(pool.table):,} candidates"
+            runs = pool.table.rows(indices) if runs is None else runs
+            origin = f"from {len(pool.table):,} candidates"
         proof = Proof(
             pool, self.name, self.prior, self.existing, self.region, replicates, points, value
         )

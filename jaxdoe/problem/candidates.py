@@ -149,6 +149,10 @@ def is_listable(space: Space) -> bool:
     return space.domain.is_finite and space.domain.grid_size(2) <= _LISTED
 
 
+def _is_polynomial(model: Any, factors: Factors) -> bool:
+    return isinstance(model, str | None) and build_model(model, factors).is_polynomial
+
+
 def read_candidates(data: Any, model: Any, prior: Prior | None) -> Candidates:
     """Check the `candidates` argument, and build the model on it."""
     if prior is not None and not isinstance(prior, Prior):
@@ -160,6 +164,10 @@ def read_candidates(data: Any, model: Any, prior: Prior | None) -> Candidates:
         domain, factors = space.domain, space.domain.factors
         listed = is_listable(space)
         points = domain.grid(2) if listed else domain.scatter(_SCATTER, np.random.default_rng(0))
+        if not domain.is_finite and not _is_polynomial(model, factors):
+            points = np.concatenate(
+                [points[::2], domain.probe(_SCATTER // 2, np.random.default_rng(0))]
+            )
         table = Table("the space", points, points, factors.names, factors.levels)
     blocks = Blocks.of(table.values, block_rows(*table.values.shape))
     # A result keeps the candidates until its efficiency is read: one copy, and not the user's.

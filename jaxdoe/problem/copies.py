@@ -1,8 +1,13 @@
 """Rows that are equal to each other, or to a run already made."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxdoe.problem.blocks import Values
+from jaxdoe.problem.table import notes
+
+_SAMPLE = 1000
 
 
 def first_copies(values: np.ndarray) -> np.ndarray:
@@ -31,16 +36,33 @@ def copies_before(kinds: np.ndarray) -> np.ndarray:
     return counts
 
 
-def unused_rows(candidates: Values, existing: np.ndarray) -> np.ndarray:
-    """A mask of the rows that are left when each existing run uses up one row equal to it."""
+def unused_rows(candidates: Values, existing: np.ndarray, sources: Any = None) -> np.ndarray:
+    """A mask of the rows that are left when each existing run uses up one row equal to it.
+
+    That is the first such row. But if `sources`, the two tables as they were given, have columns
+    that tell equal rows apart, it is the one that agrees with the run in most of those.
+    """
     unused = np.ones(len(candidates), bool)
     if not len(existing):
         return unused
     values = np.asarray(candidates)
+    with np.errstate(over="ignore", invalid="ignore"):
+        # A column may have been float32, and the runs typed in with more digits.
+        sample, short = values[:_SAMPLE], existing.astype(np.float32)
+        was_short = (sample.astype(np.float32) == sample).all(0) & (sample % 1 != 0).any(0)
+    existing = np.where(was_short, short, existing)
     rows = np.flatnonzero(np.isin(values[:, 0], existing[:, 0]))
     for column in range(1, values.shape[1]):
         rows = rows[np.isin(values[rows, column], existing[:, column])]
     made, kinds = np.split(first_copies(np.concatenate([existing, values[rows]])), [len(existing)])
     times_made = np.bincount(made, minlength=len(existing) + len(rows))
-    unused[rows[copies_before(kinds) < times_made[kinds]]] = False
+    spent = copies_before(kinds) < times_made[kinds]
+    if sources is not None and (~spent & (times_made[kinds] > 0)).any():
+        ours, theirs = notes(sources[0], rows), notes(sources[1], np.arange(len(existing)))
+        spent[:] = False
+        for run, kind in enumerate(made):
+            equal = np.flatnonzero((kinds == kind) & ~spent)
+            agreement = sum(ours[k][equal] == theirs[k][run] for k in ours.keys() & theirs.keys())
+            spent[equal[np.argmax(agreement) :][:1] if len(equal) else equal] = True
+    unused[rows[spent]] = False
     return unused

@@ -73,6 +73,8 @@ class Goal:
 
     def loss(self, criterion: Criterion, basis: np.ndarray) -> float:
         loss = float(_loss(criterion, basis))
+        if loss == -np.inf and self.name in ("G", "I"):
+            raise ValueError("Every term of the model is zero all over the region.")
         return loss if np.isfinite(loss) else np.inf
 
     def value(self, basis: np.ndarray, runs: int) -> float:

@@ -36,14 +36,18 @@ def encode(
     if known is None:
         _require_levels(found, subject, declared=column.dtype != nw.String)
     levels = tuple(found) if known is None else known
-    if unseen := sorted(set(found) - set(levels)):
+    # A level that is a number is the same level however it is written.
+    by_value = {float(level): k for k, level in enumerate(levels) if _is_number(level)}
+    codes_of = {level: by_value.get(float(level)) for level in found if _is_number(level)}
+    codes_of |= {level: k for k, level in enumerate(levels)}
+    if unseen := [level for level in found if codes_of.get(level) is None]:
         raise ValueError(
             f"{subject} has the level {listing(unseen)}, which the candidates lack. "
             f"Theirs are {listing(levels)}."
         )
     codes = np.full(len(column), np.nan)
     if found:
-        positions = [levels.index(level) for level in found]
+        positions = [codes_of[level] for level in found]
         codes[present] = text.replace_strict(found, positions, return_dtype=nw.Int32).to_numpy()
     return codes, levels
 

@@ -16,7 +16,7 @@ def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
     columns = [
         k for k in np.flatnonzero((factors.low >= 0) & (spans > 0)) if k not in factors.levels
     ]
-    if not 2 <= len(columns) < blocks.count - 1:
+    if not 2 <= len(columns) <= blocks.count > 2:
         return None
     sample = blocks.take(scattered(blocks.count, _SAMPLE))[:, columns]
     # The combination that is constant: its weights are equal on the components, and else zero.
@@ -25,7 +25,8 @@ def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
     if strengths[0] > (2 * _ROUNDING) ** 2:
         return None
     loadings = np.abs(directions[:, 0])
-    components = np.array(columns)[loadings > 0.02 * loadings.max()]
+    weights = loadings / spans[columns]
+    components = np.array(columns)[np.abs(weights / weights[loadings.argmax()] - 1) < 0.5]
     if len(components) < 2:
         return None
     sums = np.asarray(blocks.values[: blocks.count, components].sum(1))

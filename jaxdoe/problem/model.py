@@ -1,6 +1,7 @@
 """A model: its terms' names, how to compute them, and how they relate to the user's units."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -95,9 +96,13 @@ def columns_used(model: Any, names: Sequence[str]) -> set[str] | None:
     """The columns that a formula reads; None for a model that takes them all."""
     if not isinstance(model, str) or model in NAMED:
         return None
-    if model not in names and (advice := suggestion(model, NAMED)).startswith("Did"):
-        raise ValueError(f"There is no model {model!r}. {advice}")
-    return {name for term in parse_formula(model, names) for n in term for name in n.columns()}
+    try:
+        terms = parse_formula(model, names)
+    except ValueError:
+        if not set(model) & set("+:*^(") and (advice := suggestion(model, NAMED)).startswith("Did"):
+            raise ValueError(f"There is no model {model!r}. {advice}") from None
+        raise
+    return {name for term in terms for node in term for name in node.columns()}
 
 
 def build_model(model: Any, factors: Factors) -> Model:
@@ -122,23 +127,28 @@ def build_model(model: Any, factors: Factors) -> Model:
     shiftable = Span(coding.monomials, mixture).shiftable()
     for k, (low, high) in enumerate(zip(factors.low, factors.high, strict=True)):
         if mixture and k in mixture.components:
-            scale[k] = mixture.total
+            scale[k], coding.reads[k] = mixture.total, mixture.components
         elif k in shiftable:
             centre[k], scale[k] = (low + high) / 2, (high - low) / 2 or abs(low) or 1
         else:
             scale[k] = max(-low, high) or 1
-    products = Products(centre, scale, picks_of(coding.monomials), tuple(coding.derived))
+    products = Products(centre, scale, picks_of(coding.monomials), tuple(coding.derived), mixture)
     return Model(label, tuple(coding.names), tuple(coding.effects), products, is_named, coding)
 
 
-def _traced_shape(function: Callable[[jax.Array], Any], factors: Factors) -> tuple[int, ...]:
+def _traced_shape(function: Callable[..., Any], factors: Factors, *more: Any) -> tuple[int, ...]:
     count = len(factors.names)
+    arguments = np.ones(count), *more
 
-    def checked(run: jax.Array) -> jax.Array:
-        return jnp.asarray(function(run), float)
+    def checked(*arguments: Any) -> jax.Array:
+        return jnp.asarray(function(*arguments), float)
 
     try:
-        return jax.eval_shape(checked, jax.ShapeDtypeStruct((count,), float)).shape
+        shape = jax.eval_shape(checked, *arguments).shape
+        # JAX clamps an index that is out of range, where NumPy says so.
+        with suppress(AttributeError, TypeError, ValueError), np.errstate(all="ignore"):
+            jax.eval_shape(lambda: checked(*arguments))
+        return shape
     except (TypeError, ValueError, LookupError) as error:
         raise ValueError(
             f"model must be a JAX function of one run, an array of {count} factors. "
@@ -148,7 +158,7 @@ def _traced_shape(function: Callable[[jax.Array], Any], factors: Factors) -> tup
 
 def _from_nonlinear(model: Nonlinear, factors: Factors) -> Model:
     draws = model.draws
-    shape = _traced_shape(lambda run: model.predictor(run, jnp.asarray(draws[0])), factors)
+    shape = _traced_shape(model.predictor, factors, draws[0])
     stack = (len(draws), int(np.prod(shape)))
     given, run = model.predictor, np.ones(len(factors.names))
     pinned = replace(given, function=Pinned.of(given.function, run, given.named(draws[0])))

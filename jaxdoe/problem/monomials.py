@@ -43,15 +43,21 @@ class Products:
     """Turns rows of factors into rows of terms.
 
     The atoms are the factors, then what each of `derived` makes of them. Each is centred and
-    scaled, and a term multiplies those in its column of `picks`, where -1 stands for a one.
+    scaled, and a term multiplies those in its column of `picks`, where -1 stands for a one. The
+    components of a `mixture` are first brought to their total, so that rounding informs no design.
     """
 
     centre: np.ndarray
     scale: np.ndarray
     picks: np.ndarray
     derived: tuple[Levels | Expression, ...] = field(metadata={"static": True})
+    mixture: Mixture | None = field(metadata={"static": True})
 
     def atoms(self, rows: jax.Array) -> jax.Array:
+        if self.mixture:
+            is_part = np.isin(range(rows.shape[1]), self.mixture.components)
+            sums = (rows * is_part).sum(1, keepdims=True)
+            rows = jnp.where(is_part, rows * (self.mixture.total / sums), rows)
         atoms = jnp.column_stack([rows, *(derive(rows) for derive in self.derived)])
         return (atoms - self.centre) / self.scale
 

@@ -19,6 +19,7 @@ from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import matching
 
+WHOLE = "the whole space"
 _POINTS = 2**15
 
 Rule = tuple[tuple[int, ...], np.ndarray, np.ndarray]
@@ -143,6 +144,8 @@ def space_points(space: Space, candidates: Candidates) -> np.ndarray:
     points = [domain.grid(levels[fitting - 1])] if fitting else []
     if not fitting or not domain.is_finite:
         points.append(domain.scatter(most // (8 if fitting else 1), np.random.default_rng(0)))
+    if not domain.is_finite and not candidates.model.is_polynomial:
+        points.append(domain.probe(most // 16, np.random.default_rng(0)))
     stacked = np.concatenate(points)
     return stacked[first_copies(stacked) == np.arange(len(stacked))]
 
@@ -152,10 +155,10 @@ def listed(candidates: Candidates, runs: np.ndarray) -> tuple[Candidates, str]:
     if candidates.space is None:
         return candidates, f"the {len(candidates.table):,} candidates"
     if candidates.is_listed:
-        return candidates, "the whole space"
+        return candidates, WHOLE
     domain, points = candidates.space.domain, space_points(candidates.space, candidates)
     if domain.is_finite and domain.grid_size(2) <= _most_points(candidates):
-        return candidates.on(points), "the whole space"
+        return candidates.on(points), WHOLE
     points = np.concatenate([points, runs[domain.feasible(runs)]])
     return candidates.on(points), f"{len(points):,} points of the space (a grid, and extremes)"
 

@@ -55,8 +55,17 @@ class Table:
             )
 
 
+@dataclass(frozen=True)
+class Annotated:
+    """A frame of factors, beside a frame of the same rows' other columns, such as sample names."""
+
+    factors: Any
+    notes: Any
+
+
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """`data` as a frame, if it is a frame or a series of any library."""
+    data = data.factors if isinstance(data, Annotated) else data
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         return wrapped.collect()
@@ -168,3 +177,12 @@ def _refuse_identifiers(table: Table) -> None:
                 f"Column {table.names[position]!r} of {table.role} is text that differs in every "
                 "row, so it labels the rows and is no factor. Leave it out."
             )
+
+
+def notes(data: Any, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Every column of these rows as text, by name. An array has none."""
+    frame = as_frame(data.notes if isinstance(data, Annotated) else data)
+    if frame is None:
+        return {}
+    columns = frame[rows].to_dict(as_series=False)
+    return {str(label): np.array(list(map(str, cells))) for label, cells in columns.items()}

@@ -149,3 +149,19 @@ def test_the_demo_beats_chance_and_writes_nothing(jaxdoe):
     assert max(table, key=lambda name: float(table[name][0])) == "D-optimal"
     assert max(table, key=lambda name: float(table[name][1])) == "Bayesian D-optimal"
     assert set(Path().iterdir()) == before
+
+
+def test_a_samples_name_tells_which_of_two_equal_rows_has_been_run(jaxdoe):
+    Path("in.csv").write_text("name,x\np,0\nq,0\nr,5\ns,9\nt,9\n")
+    Path("done.csv").write_text("Name,x,y\nq,0,1.5\nt,9,\n")
+    out = jaxdoe("optimal in.csv -n 2 --ignore name --existing done.csv").out
+    assert sorted(run["name"] for run in records(out)) == ["p", "s"]
+
+
+def test_search_options_reach_the_library(jaxdoe):
+    Path("near.csv").write_text("a,b\n1,1\n1,0\n")
+    options = "--criterion I --region near.csv --replicates --effort 2 --seed 3"
+    out = jaxdoe(f"optimal grid.csv -n 12 {options}").out
+    same = {"criterion": "I", "replicates": True, "effort": 2, "seed": 3}
+    design = doe.optimal(pd.read_csv("grid.csv"), 12, region=pd.read_csv("near.csv"), **same)
+    assert [int(run["row"]) - 1 for run in records(out)] == design.indices.tolist()

@@ -137,6 +137,13 @@ def test_rounding_gives_exact_designs():
         weights.round(5)
 
 
+def test_rounding_does_not_read_the_callers_table_again():
+    table = np.linspace(-1, 1, 5)
+    weights = doe.approximate(table)
+    table[:] = 99
+    assert sorted(weights.round(2).runs) == [-1, 1]
+
+
 def test_rounding_in_a_space():
     design = doe.approximate(doe.Space({"heat": (300, 400)})).round(4)
     assert design.indices is None

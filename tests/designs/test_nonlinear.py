@@ -160,3 +160,8 @@ def test_nan_is_shown_where_it_happens(candidates):
 def test_mistakes_are_named(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         doe.optimal(TIMES, 6, model=doe.Nonlinear(*arguments), **options)
+
+
+def test_a_decay_that_is_over_within_a_step_of_the_lattice():
+    model = doe.Nonlinear(lambda run, p: p[0] * jnp.exp(-p[1] * run[0]), [1, 1])
+    assert chosen(model, 0, 1000, 2) == pytest.approx([0, 1], abs=2e-3)

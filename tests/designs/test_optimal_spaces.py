@@ -69,3 +69,7 @@ def test_a_mixture_with_a_categorical_factor_has_full_rank():
 def test_log_of_a_negative_value_is_named():
     with pytest.raises(ValueError, match=r"'log\(a\)' is .* in the space, at a = "):
         doe.optimal(doe.Space({"a": (-1, 1)}), 4, model="log(a)")
+
+
+def test_a_range_has_more_different_runs_than_its_lattice():
+    assert doe.optimal(doe.Space({"t": (0, 9)}), 30, replicates=False).runs.t.nunique() == 30

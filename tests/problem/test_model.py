@@ -179,3 +179,34 @@ def test_many_categorical_factors_give_a_nearly_orthogonal_design():
     codes = np.indices((5,) * 6).reshape(6, -1).T
     table = pd.DataFrame(np.array(list("abcde"))[codes]).add_prefix("f")
     assert doe.optimal(table, 300).value > 0.9995
+
+
+def test_a_formula_that_looks_like_a_models_name_is_a_formula():
+    assert len(doe.optimal(TABLE.rename(columns={"a": "line"}), 4, model="line+b").terms) == 3
+
+
+def test_an_index_out_of_range_is_refused():
+    with pytest.raises(ValueError, match="IndexError"):
+        doe.optimal(TABLE, 4, model=lambda run: jnp.array([1, run[3]]))
+
+
+def test_a_minor_component_belongs_to_the_mixture():
+    table = lattice(3) * [1, 1, 0.01]
+    table["x"] = 1 - table.y - table.z
+    assert doe.optimal(table, 4).terms == ("x", "y", "z")
+
+
+def test_rounding_in_a_mixture_informs_no_design():
+    exact = lattice(3).merge(pd.DataFrame({"heat": [300, 310]}), how="cross")
+    assert doe.optimal(exact.round(2), 6).value == pytest.approx(doe.optimal(exact, 6).value)
+
+
+def test_an_existing_run_uses_up_the_row_that_agrees_in_the_other_columns():
+    table = pd.DataFrame(truth.grid(3, 2), columns=["a", "b"])
+    design = doe.optimal(table, 4, model="a", existing=table.iloc[[1, 7]])
+    assert sorted(design.indices) == [0, 2, 6, 8]
+
+
+def test_runs_typed_in_use_up_float32_rows():
+    line = np.array([0.1, 0.2, 0.3, 0.4])
+    assert sorted(doe.optimal(line.astype("f4"), 2, existing=line[[0, 3]]).indices) == [1, 2]

@@ -96,6 +96,19 @@ class Domain:
         """Feasible points like a design's, with repeats: vertices, middles, some lattice points."""
         return self.dials.settings(self._joined(n, (g.scatter(n, rng) for _, g in self._groups)))
 
+    def probe(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """About n feasible points off the lattice: uniform, and ever closer to the ranges' ends.
+
+        A decay can be over, or a cycle complete, between two points of the lattice.
+        """
+        points = self.scatter(n, rng)
+        region, shape = self.region, points.shape
+        depth = 10 ** rng.uniform(-6, 0, shape)
+        shares = np.where(rng.random(shape) < 0.7, depth, 1 - depth)
+        moved = region.is_range & (rng.random(shape) < 0.7)
+        points = self.dials.settings(np.where(moved, region.low + region.width * shares, points))
+        return np.concatenate([points[self.feasible(points)], self.sample(n // 2, rng)])
+
     def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """Feasible points one move from any of the feasible `points`, with repeats.
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.coordinates import Descent, Polytope, descend, differenced
-from jaxdoe.core.criteria import Criterion, Screened
+from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import factor_of, information
 from jaxdoe.core.numerics import matmul
 from jaxdoe.problem.blocks import padded
@@ -24,10 +24,12 @@ _WORTHWHILE = 1e-8
 
 def polish(judge: Judge, source: SpaceSource, frame: Frame) -> Frame:
     """`frame` with its continuous factors at a nearby optimum; itself if that is no better."""
-    # G watches only part of its region, which has to be renewed as the runs move.
-    passes = 3 if isinstance(frame.criterion, Screened) else 1
+    # G watches only part of its region, which has to be renewed as the runs move. And what is not
+    # a polynomial may have its optimum on a scale that the first steps jump over.
+    passes = 3 if judge.goal.is_kinked else 1 if judge.goal.model.is_polynomial else 2
     for turn in range(passes):
-        frame = _once(judge, source, frame, np.geomspace(_FIRST_RATE / 4**turn, _LAST_RATE, _STEPS))
+        rates = np.geomspace(_FIRST_RATE / 30 ** (turn / max(passes - 1, 1)), _LAST_RATE, _STEPS)
+        frame = _once(judge, source, frame, rates)
     return frame
 
 

@@ -143,17 +143,25 @@ class SpaceSource(Source):
 
     def start_rows(self, typical: Frame, count: int) -> np.ndarray:
         sample = self.candidates.blocks.take(typical.design)
-        points = np.concatenate([sample, self.domain.scatter(count, self.random)])
-        rows = np.unique(self.enrol(points))
+        rows = np.unique(self.enrol(np.concatenate([sample, self._fresh(count)])))
+        if self.limits(rows).sum() < len(self.judge.labels):
+            rows = np.union1d(rows, self.enrol(self.domain.sample(2 * count, self.random)))
         return rows[self.limits(rows) > 0]
 
     def nearby(self, frame: Frame) -> Batch:
         moved = self.domain.neighbours(self.points(np.unique(frame.design)), self.random)
-        return self._batch(np.concatenate([moved, self.domain.scatter(_FRESH, self.random)]))
+        return self._batch(np.concatenate([moved, self._fresh(_FRESH)]))
 
     def reachable(self, frame: Frame) -> Batch:
         runs = self.points(np.unique(frame.design))
         return self._batch(np.concatenate([runs, self.domain.neighbours(runs, None)]))
+
+    def _fresh(self, count: int) -> np.ndarray:
+        """Random points. Only a polynomial is sure to do nothing between those of the lattice."""
+        points = self.domain.scatter(count, self.random)
+        if self.domain.is_finite or self.candidates.model.is_polynomial:
+            return points
+        return np.concatenate([points[::2], self.domain.probe(count // 2, self.random)])
 
     def _batch(self, points: np.ndarray) -> Batch:
         points = points[first_copies(points) == np.arange(len(points))]

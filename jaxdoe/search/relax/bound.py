@@ -11,7 +11,7 @@ from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.goal import Goal
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import spanning_rows
-from jaxdoe.problem.region import Region, listed
+from jaxdoe.problem.region import WHOLE, Region, listed
 from jaxdoe.problem.regression import regression
 from jaxdoe.search.exchange.stock import Stock
 from jaxdoe.search.relax.driver import Method, solve
@@ -70,14 +70,15 @@ class Proof:
         """The bound, and a line that says it and what it covers."""
         with jax.enable_x64(True):
             candidates, scope = listed(self.candidates, self.runs)
-            bound = self._bound(candidates) if 0 < self.value < np.inf else 0.0
+            # Between listed points there are others, so a ban on replicates binds nothing there.
+            replicates = self.replicates or (self.candidates.space is not None and scope != WHOLE)
+            bound = self._bound(candidates, replicates) if 0 < self.value < np.inf else 0.0
         shown = np.floor(bound * 1e4 + 1e-6) / 100
         rivals = f"the best {len(self.runs):,} runs by {self.criterion}"
         return bound, f"at least {shown:.2f}% of {rivals} from {scope}"
 
-    def _bound(self, candidates: Candidates) -> float:
+    def _bound(self, candidates: Candidates, replicates: bool) -> float:
         n = len(self.runs)
-        replicates = self.replicates or not self.candidates.is_listed
         relaxation, start = relaxation_of(
             candidates, self.criterion, self.prior, self.existing, self.region, n, replicates
         )
