@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from typing import Any, Self, dataclass_transform
+from typing import Any, Self, cast, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -24,16 +24,16 @@ class Criterion(ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        fields = dataclasses.fields(dataclasses.dataclass(cls, frozen=True))
+        fields = dataclasses.fields(dataclasses.dataclass(cast(Any, cls), frozen=True))
         static = [field.name for field in fields if field.metadata.get("static")]
         arrays = [field.name for field in fields if field.name not in static]
 
         # The class is part of the static data. With `register_dataclass`, two classes of the same
         # fields have equal structures, and `jit` now and then runs one's program for the other.
-        def flatten(self: Self) -> tuple[list[Any], tuple[Any, ...]]:
+        def flatten(self: Criterion) -> tuple[list[Any], tuple[Any, ...]]:
             return [getattr(self, k) for k in arrays], (cls, *(getattr(self, k) for k in static))
 
-        def unflatten(settings: tuple[Any, ...], values: Any) -> Self:
+        def unflatten(settings: tuple[Any, ...], values: Any) -> Criterion:
             return cls(**dict(zip(static + arrays, [*settings[1:], *values], strict=True)))
 
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
