@@ -18,7 +18,6 @@ from jaxdoe.cli.options import ALL_COLUMNS, STANDARD_STREAM, Columns, Reading
 from jaxdoe.cli.runtime import configure_jax
 from jaxdoe.cli.sheet import Sheet
 from jaxdoe.cli.terminal import progress, say
-from jaxdoe.problem.table import Annotated
 
 _KEYWORD = re.compile(r'\b(scale|metric|components|replicates|criterion|effort)="?(\w+)"?')
 
@@ -42,6 +41,9 @@ class Job:
         **others: Path | None,
     ) -> None:
         configure_jax()
+        # Only now, because it loads JAX, which reads its settings as it loads.
+        from jaxdoe.problem.table import Annotated
+
         paths = {role: path for role, path in others.items() if path is not None}
         require_usable([candidates, *paths.values()], output)
         self._output = output
