@@ -42,7 +42,9 @@ def test_a_closed_pipe_ends_quietly_and_the_cache_fills():
     command = ["-m", "jaxdoe", "optimal", "in.csv", "-n", "2"]
     done = python(*command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (141, "")
+    # A busy machine takes long enough for a line of progress.
+    said = [line for line in done.stderr.splitlines() if not line.startswith("Searching: ")]
+    assert (done.returncode, said) == (141, [])
     cache = Path(os.environ["XDG_CACHE_HOME"], "jaxdoe")
     assert cache.stat().st_mode & 0o777 == 0o700
     assert any(cache.iterdir())
