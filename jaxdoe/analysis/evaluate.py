@@ -92,7 +92,7 @@ def evaluate(
                 with np.errstate(divide="ignore"):
                     variances = np.exp(np.log(variances.max(2)).mean(1))
             variance = np.percentile(variances, range(101))
-            variance[-1] = criteria["G"] = max(criteria["G"], variance[-1])
+            variance[-1] = criteria["G"] = max(criteria["G"], float(variance[-1]))
         chances = power(estimates, pool, effect, alpha)
         omitted, others = omitted_terms(pool, points)
 

@@ -24,12 +24,14 @@ def bucket(size: int, least: int) -> int:
     return least << max(0, -(-size // least) - 1).bit_length()
 
 
-def block_rows(rows: int, width: int, least: int = 256) -> int:
+def block_rows(rows: int, width: int, least: int = 256, few: bool = False) -> int:
     """Rows in a block, for kernels that hold `width` numbers a row.
 
-    A CPU wants a block's work to stay in cache; an accelerator wants few, large launches.
+    A CPU wants a block's work to stay in cache; an accelerator wants few, large launches. With
+    `few`, for kernels so cheap that a call costs as much, a long, narrow table gets longer blocks.
     """
     numbers, most = (2**19, 2**15) if jax.default_backend() == "cpu" else (2**26, 2**21)
+    most = max(most, bucket(rows, least) // 8) if few else most
     fitting = 1 << max(numbers // width, 1).bit_length() - 1
     return max(least, min(bucket(rows, least), fitting, most))
 

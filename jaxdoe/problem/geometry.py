@@ -35,7 +35,7 @@ def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) 
     factors = range(len(table.names))
     codes = [range(len(table.levels[k])) if k in table.levels else [-1] for k in factors]
     widths = list(map(len, codes))
-    blocks = Blocks.of(table.values, block_rows(len(table), sum(widths), least_rows))
+    blocks = Blocks.of(table.values, block_rows(len(table), sum(widths), least_rows, few=True))
     columns = summarise(table, blocks)
     spread = columns.deviation
     if table.levels:

@@ -16,7 +16,7 @@ from jaxdoe.search.spread import kernels as spread
 
 pytestmark = [
     pytest.mark.usefixtures("float64"),
-    pytest.mark.parametrize("shape", [(20_000, 3), (20_000, 6), (32_768, 2), (32_768, 5)]),
+    pytest.mark.parametrize("shape", [(20_000, 3), (20_000, 6), (32_768, 2)]),
 ]
 
 

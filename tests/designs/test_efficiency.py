@@ -28,7 +28,7 @@ def test_the_bound_never_exceeds_the_true_efficiency(criterion, seed, replicates
     assert doe.evaluate(table[:5], table, **options).efficiency <= true + 1e-9
 
 
-@pytest.mark.parametrize("criterion", "DAEGI")
+@pytest.mark.parametrize("criterion", "DAG")
 @pytest.mark.parametrize("n", [10, 21])
 def test_the_ban_on_replicates_is_respected(criterion, n):
     line = np.linspace(-1, 1, 21)

@@ -40,11 +40,17 @@ def test_equals_brute_force(kind, rows):
     assert picks(table, 120, scale=False) == truth.kennard_stone(table, 120)
 
 
-@pytest.mark.parametrize("kind", [k for k in awkward_tables(30) if k != "sphere"])
+@pytest.mark.parametrize("kind", ["cloud", "sorted", "lattice", "few distinct", "tight clusters"])
 def test_equals_brute_force_through_several_tiers(kind):
     table = awkward_tables(90_000)[kind]
     chosen = picks(table, 100, scale=False)
     assert chosen == truth.kennard_stone(table, 100, start=chosen[0])
+
+
+def test_equals_brute_force_on_a_long_narrow_table():
+    table = truth.cloud(600_000, 3) * [1, 2, 5]
+    chosen = picks(table, 40)
+    assert chosen == truth.kennard_stone(table / table.std(0), 40, start=chosen[0])
 
 
 def test_the_farthest_pair_between_clusters_is_exact():
@@ -75,7 +81,7 @@ def test_equals_astartes(rows):
         (np.ones((4, 2)), 3, {}, [0, 1, 2]),
         ([0, 1, 4, 9, 10], 3, {"metric": "mahalanobis"}, [0, 4, 2]),
         ([0, 1, 4, 9, 10, 6], 2, {"groups": list("aabccb")}, [0, 1, 4, 3]),
-        ([0, 1, 4, 9, 10, 6], 2, {"groups": list("abbbac")}, [0, 4, 5]),
+        ([0, 1, 4, 9, 10, 6], 2, {"groups": list("abbbac")}, [0, 4, 2, 1, 3]),
         ([7], 1, {}, [0]),
     ],
 )

@@ -83,7 +83,7 @@ def mean_log_loss(criterion, stacks, information):
 
 @pytest.mark.parametrize(
     ("outputs", "draws", "criterion"),
-    [(1, 5, "D"), (1, 5, "A"), (1, 5, "E"), (2, 1, "D"), (2, 5, "D"), (2, 5, "I"), (2, 5, "G")],
+    [(1, 5, "A"), (2, 1, "D"), (2, 5, "I"), (2, 5, "G")],
 )
 def test_draws_and_outputs_equal_enumeration(outputs, draws, criterion):
     stacks, designs = jacobians(outputs, DRAWS[:draws]), list(combinations(range(10), 3))

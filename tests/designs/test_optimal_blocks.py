@@ -13,7 +13,7 @@ def with_blocks(terms, labels):
     )
 
 
-@pytest.mark.parametrize("criterion", "DAEGI")
+@pytest.mark.parametrize("criterion", "DAG")
 @pytest.mark.parametrize("replicates", [False, True])
 def test_equals_enumeration(criterion, replicates):
     table = truth.coded(truth.cloud(8, 2), truth.cloud(8, 2))

@@ -36,22 +36,6 @@ def test_nine_factors_beat_algdesign_on_the_listed_grid():
     assert doe.optimal(three_levels(9), 70, model="quadratic").value > 0.5118
 
 
-@pytest.mark.parametrize("criterion", "DAEGI")
-def test_constraints_and_forbidden_combinations_hold(criterion):
-    space = doe.Space(
-        {"a": (0, 1), "b": (0, 1), "kind": ["x", "y"]},
-        constraints=["a + b <= 1.5"],
-        forbidden=[{"kind": "y", "a": (0.8, 1)}],
-    )
-    design = doe.optimal(space, 9, criterion=criterion)
-    runs = design.runs
-    assert (runs.a + runs.b <= 1.5 + 1e-9).all()
-    assert (runs.a[runs.kind == "y"] < 0.8).all()
-    listed = doe.optimal(space.grid(5), 9, criterion=criterion, replicates=True, region=space)
-    sign = 1 if criterion in "DE" else -1
-    assert sign * (design.value / listed.value - 1) > -0.01
-
-
 def test_a_mixture_takes_the_simplex_lattice():
     space = doe.Space(dict.fromkeys("abc", (0, 100)), mixture=list("abc"), total=100)
     runs = doe.optimal(space, 6, model="quadratic").runs

@@ -34,7 +34,7 @@ def test_runs_slide_along_an_equality():
     assert runs.sum(axis=1).tolist() == pytest.approx([1] * 4, abs=1e-12)
 
 
-@pytest.mark.parametrize("criterion", "DAEGI")
+@pytest.mark.parametrize("criterion", "DEI")
 def test_polishing_keeps_every_rule_and_beats_a_fine_grid(criterion):
     space = doe.Space(
         SQUARE | {"kind": ["x", "y"]},

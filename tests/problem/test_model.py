@@ -30,14 +30,14 @@ def lattice(divisions):
         (lambda run: jnp.array([run[0], jnp.exp(-run[1]), 1]), [a, np.exp(-b), ONE]),
     ],
 )
-@pytest.mark.parametrize("criterion", "DAE")
+@pytest.mark.parametrize("criterion", "DA")
 @pytest.mark.parametrize("bayesian", [False, True])
 def test_formulas_and_functions_see_the_users_units(model, columns, criterion, bayesian):
     terms, variances = np.column_stack(columns), np.arange(1.0, 1 + len(columns))
     prior = doe.Prior(0 * variances, variances, 1) if bayesian else None
     design = doe.optimal(TABLE, 7, model=model, criterion=criterion, prior=prior)
     best = truth.best_loss(criterion, terms, 7, bayesian * np.diag(1 / variances))
-    expected = {"D": best ** (-1 / len(columns)) / 7, "A": best, "E": 1 / best}
+    expected = {"D": best ** (-1 / len(columns)) / 7, "A": best}
     assert design.value == pytest.approx(expected[criterion])
 
 

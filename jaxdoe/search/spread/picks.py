@@ -9,7 +9,7 @@ kept are narrowed in the same way, down to a shortlist that fits the cache.
 import numpy as np
 
 from jaxdoe.core.distances import NEAREST
-from jaxdoe.problem.blocks import Blocks, bucket, padded
+from jaxdoe.problem.blocks import Blocks, block_rows, bucket, padded
 from jaxdoe.problem.geometry import Geometry
 from jaxdoe.search.progress import Progress
 from jaxdoe.search.spread import kernels
@@ -65,6 +65,7 @@ class _Spread:
         self.available, self.groups, self.progress = available, groups, progress
         self.n = self.left = n
         self.size = shortlist_size(len(self.metric.weights))
+        self.block = block_rows(self.blocks.count, len(self.metric.weights), self.size)
         self.picks: list[int] = []
         self.history: list[tuple[int, float]] = []
         # The existing runs and the picks: `count` rows, then repeats of the first.
@@ -100,22 +101,22 @@ class _Spread:
 
     def narrow(self, rows: np.ndarray, sketches: Blocks, bound: np.ndarray, floor: float) -> None:
         """Pick among `rows`, which ascend, for as long as the winner clearly beats `floor`."""
-        last = len(rows) <= max(sketches.size, 16 * self.size)
+        last = len(rows) <= max(self.block, 16 * self.size)
         exact = None
         while self.left:
             picked, known = len(self.picks), self.count
-            cut = max(floor, self._cut(bound, sketches.size, last))
+            cut = max(floor, self._cut(bound, last))
             kept = np.flatnonzero(bound > cut)
             if last:
                 self._pick(rows[kept], bound[kept], cut)
             elif len(kept):
-                self.narrow(rows[kept], sketches.subset(kept), bound[kept], cut)
+                self.narrow(rows[kept], sketches.subset(kept, self.block), bound[kept], cut)
             if cut == floor and (self.groups is None or self.count == known):
                 return
             if self.count == known:
                 # Too many rows are level at the top, in truth or as far as float32 can tell.
                 if exact is None:
-                    exact = self.blocks.subset(rows)
+                    exact = self.blocks.subset(rows, self.block)
                     bound = np.where(self.available[rows], self.distance(exact, 0), -np.inf)
                 if bound.max() * (1 - self.tolerance) <= floor:
                     return
@@ -126,9 +127,9 @@ class _Spread:
                 at = np.searchsorted(rows, self.picks[picked:]).clip(max=len(rows) - 1)
                 bound[at[~self.available[rows[at]]]] = -np.inf
 
-    def _cut(self, bound: np.ndarray, block: int, last: bool) -> float:
+    def _cut(self, bound: np.ndarray, last: bool) -> float:
         """The bound that a shortlist's worth of rows exceed, or else about an eighth of them."""
-        keep = self.size
+        keep, block = self.size, self.block
         if not last:
             share = 0.94 * block * -(-len(bound) // (_NARROWING * block)) / len(bound)
             bound = bound[:: 1 + len(bound) // _SAMPLE]
