@@ -42,6 +42,12 @@ def factor_of(matrix: Float[Array, "... terms terms"]) -> Float[Array, "... term
     return _inverted(jnp.linalg.cholesky(matrix).mT)
 
 
+def inverse(matrix: Float[Array, "... rows rows"]) -> Float[Array, "... rows rows"]:
+    """The inverse, or NaN if the matrix is not positive definite."""
+    factor = factor_of(matrix)
+    return matmul(factor, factor.mT)
+
+
 def inverse_factor(
     base: Float[Array, "... rows terms"], runs: Float[Array, "runs ... terms"]
 ) -> Float[Array, "... terms terms"]:

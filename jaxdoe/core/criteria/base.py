@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from typing import Any, Self, cast, dataclass_transform
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,32 +11,16 @@ from jaxtyping import Array, Bool, Float
 
 from jaxdoe.core.information import factor_of
 from jaxdoe.core.numerics import matmul, squared_norms
+from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.swaps import Swaps, all_swaps, swapped_inverse, swapped_variance
 
 
-@dataclass_transform(frozen_default=True)
-class Criterion(ABC):
-    """A measure of a design, as a function of V = M⁻¹. Subclasses are frozen pytree dataclasses.
+class Criterion(Pytree, ABC):
+    """A measure of a design, as a function of V = M⁻¹.
 
     `loss`, `gains` and `rebased` are enough for an exchange. A relaxation also needs `slope` and
     `bend`, which it asks of `unit(factor)`.
     """
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        fields = dataclasses.fields(dataclasses.dataclass(cast(Any, cls), frozen=True))
-        static = [field.name for field in fields if field.metadata.get("static")]
-        arrays = [field.name for field in fields if field.name not in static]
-
-        # The class is part of the static data. With `register_dataclass`, two classes of the same
-        # fields have equal structures, and `jit` now and then runs one's program for the other.
-        def flatten(self: Criterion) -> tuple[list[Any], tuple[Any, ...]]:
-            return [getattr(self, k) for k in arrays], (cls, *(getattr(self, k) for k in static))
-
-        def unflatten(settings: tuple[Any, ...], values: Any) -> Criterion:
-            return cls(**dict(zip(static + arrays, [*settings[1:], *values], strict=True)))
-
-        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
 
     def __call__(self, information: Float[Array, "terms terms"]) -> Float[Array, ""]:
         """The loss of an information matrix; NaN if that is singular."""
