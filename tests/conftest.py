@@ -1,3 +1,5 @@
+import gc
+
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +13,19 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# Most of the suite's time goes on compiling programs that run for a millisecond.
+jax.config.update("jax_disable_most_optimizations", True)
+# Each of them stays alive as thousands of objects, which the collector would go over and over.
+gc.set_threshold(100_000, 50, 100)
+
+
+@pytest.fixture
+def optimised():
+    """The compiler as users have it, for tests of its output and for long computations."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from jaxdoe.core.columns import column_moments
 from jaxdoe.problem.blocks import Blocks
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.table import Table
 
-_moments = jax.jit(column_moments)
+_moments = compiled(column_moments)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -19,6 +18,7 @@ from jaxdoe.core.criteria import (
 from jaxdoe.core.information import by_draw
 from jaxdoe.problem.blocks import bucket, leading, padded
 from jaxdoe.problem.checks import listing
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.pinned import Pinned
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import Regression
@@ -26,7 +26,7 @@ from jaxdoe.problem.regression import Regression
 NAMES = ("D", "A", "E", "G", "I")
 _ACTIVE = (128, 1024)
 
-_loss = jax.jit(lambda criterion, factor: criterion.loss(factor))
+_loss = compiled(lambda criterion, factor: criterion.loss(factor))
 
 
 def criterion_name(criterion: Any) -> str:

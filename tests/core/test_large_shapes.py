@@ -11,11 +11,12 @@ import truth
 from jaxdoe.core import Determinant, Eigenvalue, Maximum, Trace
 from jaxdoe.core.columns import column_moments, fold_root
 from jaxdoe.core.distances import FARTHEST, NEAREST, Metric
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.search.exchange import kernels as exchange
 from jaxdoe.search.spread import kernels as spread
 
 pytestmark = [
-    pytest.mark.usefixtures("float64"),
+    pytest.mark.usefixtures("float64", "optimised"),
     pytest.mark.parametrize("shape", [(20_000, 3), (20_000, 6), (32_768, 2)]),
 ]
 
@@ -36,8 +37,8 @@ def test_distances(shape):
 def test_columns(shape):
     points = truth.cloud(*shape)
     expected = [points.min(0), points.max(0), points.mean(0), points.std(0)]
-    np.testing.assert_allclose(jax.jit(column_moments)(points, len(points)), expected, atol=1e-12)
-    root = jax.jit(fold_root)(np.eye(shape[1]), points, len(points) - 5)
+    np.testing.assert_allclose(compiled(column_moments)(points, len(points)), expected, atol=1e-12)
+    root = compiled(fold_root)(np.eye(shape[1]), points, len(points) - 5)
     np.testing.assert_allclose(truth.gram(root), np.eye(shape[1]) + truth.gram(points[:-5]))
 
 

@@ -14,9 +14,10 @@ from jaxdoe.core.exchange import Supply, exchange
 from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Swaps
+from jaxdoe.problem.compiled import compiled
 
-complete = jax.jit(jax.vmap(starts.complete, (None, None, 0, None, None)))
-chains = jax.jit(jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None)))
+complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
+chains = compiled(jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None)))
 
 
 class View(NamedTuple):
@@ -34,31 +35,33 @@ def _swaps(criterion: Criterion, entering: jax.Array, leaving: jax.Array) -> Swa
     return criterion.swaps(identity_like(leaving), entering, leaving, squared_norms(entering))
 
 
-@jax.jit
+@compiled
 def sensitivity(rows: jax.Array, view: View, criterion: Criterion) -> jax.Array:
     return criterion.sensitivity(view(rows))
 
 
-@jax.jit
-def gains(criterion: Criterion, entering: jax.Array, leaving: jax.Array) -> jax.Array:
+def _gains(criterion: Criterion, entering: jax.Array, leaving: jax.Array) -> jax.Array:
     """The gain of every swap, and zero where it is not viable."""
     swaps = _swaps(criterion, entering, leaving)
     gains = criterion.gains(swaps)
     return jnp.where(criterion.viable(swaps) & (gains > 0), gains, 0)
 
 
-@jax.jit
+gains = compiled(_gains)
+
+
+@compiled
 def best_gains(rows: jax.Array, view: View, criterion: Criterion, leaving: jax.Array) -> jax.Array:
-    return gains(criterion, view(rows), leaving).max(1)
+    return _gains(criterion, view(rows), leaving).max(1)
 
 
-@jax.jit
+@compiled
 def may_improve(rows: jax.Array, view: View, criterion: Screened, leaving: jax.Array) -> jax.Array:
     swaps = _swaps(criterion, view(rows), leaving)
     return criterion.viable(swaps) & criterion.may_improve(swaps)
 
 
-@jax.jit
+@compiled
 def paired(pairs: jax.Array, criterion: Criterion) -> jax.Array:
     """The exact gain of each swap, given as its entering row beside its leaving row."""
     entering, leaving = jnp.split(pairs, 2, axis=-1)

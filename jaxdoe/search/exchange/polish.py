@@ -12,6 +12,7 @@ from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import factor_of, information
 from jaxdoe.core.numerics import matmul
 from jaxdoe.problem.blocks import padded
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.nonlinear import differentiates_twice
 from jaxdoe.problem.space.continuum import Continuum
 from jaxdoe.search.exchange.frames import Frame, Judge
@@ -63,7 +64,7 @@ def _once(judge: Judge, source: SpaceSource, frame: Frame, rates: np.ndarray) ->
     return next(option for option in options if option.loss <= least + _WORTHWHILE)
 
 
-@partial(jax.jit, static_argnames="by_autodiff")
+@partial(compiled, static_argnames="by_autodiff")
 def _descend(
     criterion: Criterion,
     terms: Any,

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import weighted
 from jaxdoe.core.relaxation import tangent
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.goal import Goal
 from jaxdoe.problem.regression import Regression
 
-_tangent = jax.jit(tangent)
+_tangent = compiled(tangent)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,16 +10,17 @@ from jaxdoe.core.information import weighted
 from jaxdoe.core.newton import Iterate, newton_step
 from jaxdoe.core.relaxation import relax
 from jaxdoe.problem.blocks import bucket, padded
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.regression import square_root
 from jaxdoe.search.relax.measure import Measure, Relaxation
 
 _MOST_STEPS = 120
 _NO_CAP = 2.0
 
-_newton_step = jax.jit(newton_step)
+_newton_step = compiled(newton_step)
 
 
-@partial(jax.jit, static_argnames=("optimizer", "steps"))
+@partial(compiled, static_argnames=("optimizer", "steps"))
 def _relax(*arguments: Any, optimizer: Any, steps: int, **options: Any) -> jax.Array:
     if optimizer is None:
         import optax

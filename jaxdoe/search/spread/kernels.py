@@ -1,11 +1,10 @@
 """The distance kernels, compiled once for all searches."""
 
-import jax
-
 from jaxdoe.core import distances, farthest
+from jaxdoe.problem.compiled import compiled
 
-nearest_distance = jax.jit(distances.nearest_distance)
-sketch = jax.jit(distances.sketch)
-distance_bound = jax.jit(distances.distance_bound)
-pick_farthest = jax.jit(farthest.pick_farthest)
-kennard_stone_order = jax.jit(farthest.kennard_stone_order)
+nearest_distance = compiled(distances.nearest_distance)
+sketch = compiled(distances.sketch)
+distance_bound = compiled(distances.distance_bound)
+pick_farthest = compiled(farthest.pick_farthest)
+kennard_stone_order = compiled(farthest.kennard_stone_order)

@@ -1,0 +1,31 @@
+"""`jax.jit` for the kernels that the host calls, with the compiler set for a quick start."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+import jax
+
+# On these small kernels a CPU's deeper optimisation buys no speed, and takes as long again.
+_QUICK = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": 1,
+    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
+}
+_UNOPTIMISED = _QUICK | {"xla_backend_optimization_level": 0}
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.jit(function, **options)`. Only host code may call the result, not another kernel."""
+
+    @cache
+    def program(on_cpu: bool, unoptimised: bool) -> Callable[..., Any]:
+        settings = (_UNOPTIMISED if unoptimised else _QUICK) if on_cpu else None
+        return jax.jit(function, compiler_options=settings, **options)
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        unoptimised = jax.config.read("jax_disable_most_optimizations")
+        return program(jax.default_backend() == "cpu", unoptimised)(*arguments, **keywords)
+
+    return call
