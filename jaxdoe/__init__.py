@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxdoe import core as core
     from jaxdoe.analysis.evaluate import evaluate as evaluate
+    from jaxdoe.analysis.fit import fit as fit
+    from jaxdoe.analysis.fitted import Fit as Fit
     from jaxdoe.analysis.report import Report as Report
+    from jaxdoe.analysis.transfer import transfer as transfer
+    from jaxdoe.core.covariance import RBF as RBF
+    from jaxdoe.core.covariance import Matern32 as Matern32
+    from jaxdoe.core.covariance import Matern52 as Matern52
     from jaxdoe.designs.approximate import approximate as approximate
     from jaxdoe.designs.design import Design as Design
     from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
     from jaxdoe.designs.optimal import optimal as optimal
+    from jaxdoe.designs.robust import risk as risk
+    from jaxdoe.designs.robust import robust as robust
     from jaxdoe.designs.utility import maximise_utility as maximise_utility
     from jaxdoe.designs.weights import Weights as Weights
     from jaxdoe.problem.nonlinear import Nonlinear as Nonlinear
@@ -19,6 +27,14 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
 _HOMES = {
+    "Fit": "analysis.fitted",
+    "Matern32": "core.covariance",
+    "Matern52": "core.covariance",
+    "RBF": "core.covariance",
+    "fit": "analysis.fit",
+    "risk": "designs.robust",
+    "robust": "designs.robust",
+    "transfer": "analysis.transfer",
     "Design": "designs.design",
     "Nonlinear": "problem.nonlinear",
     "Prior": "problem.prior",

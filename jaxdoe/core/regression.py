@@ -9,7 +9,9 @@ from jaxtyping import Array, Float
 
 from jaxdoe.core.numerics import matmul
 
-_NOISE_DEGREES = 4
+NOISE_DEGREES = 4
+"""How many responses the prior's noise variance counts for."""
+
 _DOUBT, _DOUBT_DEGREES = 1.0, 3
 _LOG_RATIOS = (-24.0, 8.0, 65)
 
@@ -31,11 +33,11 @@ def trust(gram: Float[Array, "terms+1 terms+1"], count: ArrayLike) -> Trust:
     """
     spectrum, axes = jnp.linalg.eigh(gram[:-1, :-1])
     spectrum, pulls = jnp.maximum(spectrum, 0), matmul(gram[-1, :-1], axes)
-    degrees = _NOISE_DEGREES + count
+    degrees = NOISE_DEGREES + count
 
     def misfit(ratio: Array) -> Array:
         explained = jnp.sum(pulls**2 / (spectrum + ratio[..., None]), axis=-1)
-        return _NOISE_DEGREES + jnp.maximum(gram[-1, -1] - explained, 0)
+        return NOISE_DEGREES + jnp.maximum(gram[-1, -1] - explained, 0)
 
     logs = jnp.linspace(*_LOG_RATIOS, dtype=gram.dtype)
     ratios = jnp.exp(logs)

@@ -17,7 +17,6 @@ from jaxdoe.problem.checks import optax_optimizer, whole_number
 from jaxdoe.problem.experiment import Simulator, simulator
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.regression import require_fitting_prior
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.space.continuum import Continuum
 from jaxdoe.problem.table import matching
@@ -70,8 +69,7 @@ def maximise_utility(
 
     with jax.enable_x64(True):
         request = read_request(space, model, "D", prior, existing, None)
-        require_fitting_prior(prior, request.candidates.model)
-        simulate = simulator(request.candidates.model, prior, utility)
+        simulate = simulator(request.candidates, prior, utility)
         if start is None:
             options: Any = {"model": model, "prior": prior, "existing": existing, "seed": seed}
             start = optimal(

@@ -18,7 +18,7 @@ from jaxdoe.problem.model import Model, build_model, columns_used
 from jaxdoe.problem.monomials import Products
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import Table, as_table, column_names
+from jaxdoe.problem.table import Table, as_table, column_names, matched_table
 
 _FEW_ROWS = 256
 _LISTED = 4096
@@ -153,13 +153,29 @@ def _is_polynomial(model: Any, factors: Factors) -> bool:
     return isinstance(model, str | None) and build_model(model, factors).is_polynomial
 
 
-def read_candidates(data: Any, model: Any, prior: Prior | None) -> Candidates:
-    """Check the `candidates` argument, and build the model on it."""
+def read_candidates(
+    data: Any, model: Any, prior: Prior | None, role: str = "candidates", without: Any = None
+) -> Candidates:
+    """Check the argument `role`, and build the model on it. The column `without` is no factor.
+
+    A transferred prior brings its own model, factors and levels.
+    """
     if prior is not None and not isinstance(prior, Prior):
         raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
-    space = data if isinstance(data, Space) else None
-    if space is None:
-        table = as_table(data, "candidates", columns_used(model, column_names(data, "candidates")))
+    space, source = data if isinstance(data, Space) else None, prior and prior.source
+    if space is not None and role != "candidates":
+        raise ValueError(f"{role} must be a table, not a Space.")
+    if source is not None:
+        source.require_model(model)
+        model = source.model
+    if space is None and source is not None:
+        table = matched_table(data, source.anchors.factors, role, "the prior's source")
+        if not len(table):
+            raise ValueError(f"{role} has no rows.")
+    elif space is None:
+        names = [name for name in column_names(data, role) if name != without]
+        used = columns_used(model, names)
+        table = as_table(data, role, names if used is None else used)
     else:
         domain, factors = space.domain, space.domain.factors
         listed = is_listable(space)
@@ -175,7 +191,9 @@ def read_candidates(data: Any, model: Any, prior: Prior | None) -> Candidates:
     columns = summarise(table, blocks)
     if space is None:
         factors = Factors(table.names, table.levels, columns.low, columns.high)
-    if factors.mixture is None and isinstance(model, str | None):
+    if source is not None:
+        factors = source.adopted(factors)
+    elif factors.mixture is None and isinstance(model, str | None):
         factors = replace(factors, mixture=find_mixture(factors, blocks))
     built = build_model(model, factors)
     if prior is not None and len(prior.mean) != len(built.names) and factors.mixture:

@@ -11,10 +11,11 @@ import numpy as np
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.responses import RESPONSES
 from jaxdoe.core.utility import Experiment, Posterior, information_gain, quadratic_loss, utilities
+from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import listing
-from jaxdoe.problem.model import Model
 from jaxdoe.problem.nonlinear import Jacobian, differentiates_twice
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.regression import coded_prior
 
 UTILITIES = ("information", "quadratic")
 
@@ -63,7 +64,7 @@ class Simulator:
         return quadratic_loss(runs, parameters, y, scored)
 
 
-def simulator(model: Model, prior: Prior, utility: Any) -> Simulator:
+def simulator(candidates: Candidates, prior: Prior, utility: Any) -> Simulator:
     """Check the `utility` argument, and put the pieces together."""
     if not callable(utility) and utility not in UTILITIES:
         raise ValueError(
@@ -72,11 +73,13 @@ def simulator(model: Model, prior: Prior, utility: Any) -> Simulator:
         )
     # A new object, so that `jit` traces it again: a global that it reads may have changed.
     utility = partial(utility) if callable(utility) else utility
+    model, (root, mean) = candidates.model, coded_prior(prior, candidates)
     deviation, eye = np.sqrt(prior.noise_variance), np.eye(len(model.names))
-    factor = deviation * np.linalg.inv(prior.root)
     if isinstance(model.terms, Jacobian):
         noise = deviation if model.terms.response == "normal" else 1.0
+        factor = deviation * np.linalg.inv(prior.root)
         return Simulator(model.terms, prior.mean, factor, noise, eye, eye, utility)
+    mean, factor = model.to_coded @ mean, deviation * model.to_coded @ np.linalg.inv(root)
     to_coded = np.linalg.inv(model.to_coded)
     to_scored = to_coded if model.is_named else eye
-    return Simulator(model.terms, prior.mean, factor, deviation, to_coded, to_scored, utility)
+    return Simulator(model.terms, mean, factor, deviation, to_coded, to_scored, utility)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.columns import fold_root
@@ -11,12 +10,15 @@ from jaxdoe.core.distances import Metric
 from jaxdoe.core.numerics import TIE, matmul
 from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.columns import summarise
+from jaxdoe.problem.levels import indicator_layout, indicators
 from jaxdoe.problem.table import Table
 
 _EXPLAINED = 0.99
 # A distance can be this many times smaller than the data's spread and still keep its ties.
 _FINEST_GAP = 256
 _WIDEST_TIE = 1e-6
+
+_indicators = jax.jit(indicators)
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,14 @@ class Geometry:
 
 def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) -> Geometry:
     """The table as it is, each column weighted by its standard deviation if `scale`."""
-    factors = range(len(table.names))
-    codes = [range(len(table.levels[k])) if k in table.levels else [-1] for k in factors]
-    widths = list(map(len, codes))
-    blocks = Blocks.of(table.values, block_rows(len(table), sum(widths), least_rows, few=True))
+    layout = indicator_layout(table)
+    widths = np.bincount(layout[0])
+    blocks = Blocks.of(table.values, block_rows(len(table), len(layout[0]), least_rows, few=True))
     columns = summarise(table, blocks)
     spread = columns.deviation
     if table.levels:
-        layout = np.repeat(factors, widths), np.concatenate(codes)
         blocks = blocks.transform(_indicators, *layout)
-        existing = np.asarray(_indicators(existing, *layout))
+        existing = indicators(existing, *layout)
         columns = summarise(table, blocks)
         # A factor's indicators share one scale, which gives it the variance of one column.
         parts = np.split(columns.deviation, np.cumsum(widths)[:-1])
@@ -88,16 +88,6 @@ def _weights(spread: np.ndarray, scale: bool) -> np.ndarray:
         return 1 / np.where(spread > 0, spread, np.inf)
     # A power of two changes no comparison, and keeps squares in range for any unit.
     return np.ldexp((spread > 0).astype(float), -np.frexp(spread.max())[1])
-
-
-@jax.jit
-def _indicators(rows: jax.Array, sources: jax.Array, levels: jax.Array) -> jax.Array:
-    """Columns `sources` of the rows; where `levels` is not -1, whether they hold that level.
-
-    Indicators are scaled so that two different levels are one unit apart.
-    """
-    values = rows[:, sources]
-    return jnp.where(levels < 0, values, (values == levels) * 0.5**0.5)
 
 
 @jax.jit

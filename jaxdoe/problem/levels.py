@@ -1,11 +1,14 @@
 """Categorical factors: text columns as codes, and codes as numbers that favour no level."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
 
 from jaxdoe.problem.checks import listing
+
+if TYPE_CHECKING:
+    from jaxdoe.problem.table import Layout
 
 MOST_LEVELS = 500
 
@@ -24,11 +27,11 @@ def contrasts(levels: int) -> np.ndarray:
 
 
 def encode(
-    column: nw.Series[Any], subject: str, known: tuple[str, ...] | None
+    column: nw.Series[Any], subject: str, known: tuple[str, ...] | None, owner: str
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's position among the levels, NaN where it has none, and the levels' names.
 
-    The levels are `known`, or else those that occur, sorted, so that row order does not matter.
+    The levels are `known` from `owner`, or else those that occur, sorted, whatever the rows' order.
     """
     present = ~column.is_null().to_numpy()
     text = column.drop_nulls().cast(nw.String)
@@ -42,8 +45,8 @@ def encode(
     codes_of |= {level: k for k, level in enumerate(levels)}
     if unseen := [level for level in found if codes_of.get(level) is None]:
         raise ValueError(
-            f"{subject} has the level {listing(unseen)}, which the candidates lack. "
-            f"Theirs are {listing(levels)}."
+            f"{subject} has the level {listing(unseen)}, which is not in {owner}. "
+            f"The levels are {listing(levels)}."
         )
     codes = np.full(len(column), np.nan)
     if found:
@@ -73,3 +76,19 @@ def _is_number(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def indicator_layout(layout: "Layout") -> tuple[np.ndarray, np.ndarray]:
+    """For `indicators`: each column's factor, and its level, which is -1 for a number."""
+    factors = range(len(layout.names))
+    codes = [range(len(layout.levels[k])) if k in layout.levels else [-1] for k in factors]
+    return np.repeat(factors, list(map(len, codes))), np.concatenate(codes)
+
+
+def indicators(rows: Any, sources: Any, levels: Any) -> Any:
+    """Columns `sources` of the rows; where `levels` is not -1, whether they hold that level.
+
+    Indicators are scaled so that two different levels are one unit apart.
+    """
+    values = rows[:, sources]
+    return values * (levels < 0) + ((values == levels) & (levels >= 0)) * 0.5**0.5

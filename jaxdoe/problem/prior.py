@@ -1,11 +1,14 @@
 """What is believed about the coefficients before the new runs."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxdoe.problem.checks import whole_number
+
+if TYPE_CHECKING:
+    from jaxdoe.problem.source import Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class Prior:
     noise_variance: float
     root: np.ndarray = field(init=False, repr=False)
     """A matrix R with RᵀR = noise_variance·covariance⁻¹: runs that the prior is worth."""
+    source: "Source | None" = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         mean = np.atleast_1d(_finite(self.mean, "mean"))

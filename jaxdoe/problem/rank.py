@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxdoe.problem.blocks import scattered
+from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import listing
 from jaxdoe.problem.regression import Regression, square_root
 
@@ -20,7 +21,7 @@ def spanning_rows(problem: Regression) -> np.ndarray:
     rows = scattered(len(candidates.table), _SAMPLE + 2 * terms)
     if problem.has_prior:
         return rows
-    floor, tried = _negligible(problem), set()
+    floor, tried = negligible(problem.candidates), set()
     while True:
         roots = square_root(problem.base[..., :terms], candidates.terms_of(rows))
         # Of several parameter draws, the one that is worst off is dealt with first.
@@ -32,7 +33,7 @@ def spanning_rows(problem: Regression) -> np.ndarray:
         if not missing:
             return rows
         if (draw, missing) in tried:
-            raise ValueError(_aliasing(problem, root, floor))
+            raise ValueError(_aliasing(candidates, root, "candidates"))
         tried.add((draw, missing))
         directions = np.linalg.svd(root)[2].T * (np.arange(terms) >= terms - missing)
         reach = candidates.squared_lengths(candidates.for_width(candidates.inputs, 0), directions)
@@ -47,7 +48,9 @@ def require_enough_runs(problem: Regression, n: int) -> None:
         return
     model, effects = problem.candidates.model, problem.blocking.effects.shape[1]
     singular = np.linalg.svd(problem.base, compute_uv=False)
-    known = int((singular > _negligible(problem) * singular[..., :1].clip(1)).sum(-1).min())
+    known = int(
+        (singular > negligible(problem.candidates) * singular[..., :1].clip(1)).sum(-1).min()
+    )
     outputs = model.stack[1] if model.stack else 1
     if n < (needed := -((known - problem.base.shape[-1]) // outputs)):
         blocked = f" and {effects} more for the blocks" if effects else ""
@@ -58,23 +61,59 @@ def require_enough_runs(problem: Regression, n: int) -> None:
         )
 
 
-def _negligible(problem: Regression) -> float:
-    return float(np.clip(16 * problem.candidates.noise, 1e-11, 1e-4))
+def negligible(candidates: Candidates) -> float:
+    """The share of the largest singular value below which one is only rounding."""
+    return float(np.clip(16 * candidates.noise, 1e-11, 1e-4))
 
 
-def _aliasing(problem: Regression, root: np.ndarray, floor: float) -> str:
+def missing_directions(problem: Regression) -> np.ndarray:
+    """As columns, the combinations of coefficients that the base leaves open."""
+    _, singular, axes = np.linalg.svd(problem.base)
+    floor = 0 if problem.has_prior else negligible(problem.candidates) * max(singular[0], 1)
+    return axes[singular < floor].T
+
+
+def observed_root(data: Candidates, terms: np.ndarray, role: str) -> np.ndarray:
+    """R with RᵀR = XᵀX, for rows of the argument `role` that must estimate the model."""
+    if len(terms) < terms.shape[1]:
+        raise ValueError(
+            f"The {data.model.label} model has {terms.shape[1]} terms, but there are only "
+            f"{len(terms)} responses. Add runs, choose a smaller model, or give a prior."
+        )
+    root = square_root(terms)
+    singular = np.linalg.svd(root, compute_uv=False)
+    if singular[-1] <= negligible(data) * max(singular[0], 1):
+        raise ValueError(_aliasing(data, root, role))
+    return root
+
+
+def spanning_subset(terms: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """A few rows of a model matrix that span it well. `root` is its `observed_root`."""
+    rows = scattered(len(terms), _SAMPLE + 2 * len(root))
+    whitened = terms @ np.linalg.inv(root)
+    while True:
+        _, singular, axes = np.linalg.svd(whitened[rows], full_matrices=False)
+        reaching = np.abs(whitened @ axes[singular < 1e-3 * singular[0]].T).argmax(0)
+        if np.isin(reaching, rows).all():
+            return rows
+        rows = np.union1d(rows, reaching)
+
+
+def _aliasing(candidates: Candidates, root: np.ndarray, role: str) -> str:
     """Name the first term that earlier ones already account for."""
-    names = problem.candidates.model.names
+    names, floor = candidates.model.names, negligible(candidates)
     residuals = np.abs(np.diag(root))
     term = int(np.argmax(residuals <= max(floor * np.linalg.norm(root), residuals.min())))
     weights = np.abs(np.linalg.lstsq(root[:term, :term], root[:term, term])[0])
     partners = [names[k] for k in np.flatnonzero(weights > max(1e-6, 100 * floor))]
     if not partners or partners == ["Intercept"]:
-        cause = f"it is {'constant' if 'Intercept' in names else 'zero'} over the candidates"
+        cause = f"it is {'constant' if 'Intercept' in names else 'zero'} over the {role}"
         cause += " (a square needs three levels)" * names[term].endswith("^2")
     else:
-        cause = f"over the candidates it is a linear combination of {listing(partners)}"
-    rows = len(problem.candidates.table)
+        cause = f"over the {role} it is a linear combination of {listing(partners)}"
+    if role != "candidates":
+        return f"The term {names[term]!r} is aliased: {cause}. Leave it out, or add other runs."
+    rows = len(candidates.table)
     scarce = f" There are only {rows} candidates for {len(names)} terms." * (rows < len(names))
     return (
         f"The term {names[term]!r} is aliased: {cause}, so no design can estimate it.{scarce} "

@@ -63,10 +63,10 @@ class Region:
             for block, count in zip(self.points, self.points.counts, strict=True):
                 root = _fold(root, block, count, self.candidates.reader)
             return np.asarray(root) / np.sqrt(self.points.count)
-        rules = self.space.domain.quadrature()
-        root = self._factorised_root(rules)
+        root = self._factorised_root(self.space.domain.quadrature())
         if root is None:
-            nodes, weights = self._joint(rules)
+            most = _most_points(self.candidates)
+            nodes, weights = self.rule(4 * most, 2 * most)
             root = weighted(self.candidates.model_matrix(nodes, "the region"), np.sqrt(weights))
         return square_root(root)
 
@@ -116,20 +116,22 @@ class Region:
         spectrum, vectors = np.linalg.eigh(moments)
         return (vectors * np.sqrt(spectrum.clip(0))).T
 
-    def _joint(self, rules: list[Rule]) -> tuple[np.ndarray, np.ndarray]:
-        """Every combination of the groups' nodes, or else a quasi-random draw of them."""
+    def rule(self, most: int, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """A space's nodes and weights: up to `most` of a product rule, or quasi-random `draws`."""
         from scipy.stats.qmc import Sobol
 
-        sizes, most = [len(weights) for _, _, weights in rules], _most_points(self.candidates)
-        if prod(sizes) <= 4 * most:
+        assert self.space is not None
+        rules = self.space.domain.quadrature()
+        sizes = [len(weights) for _, _, weights in rules]
+        if prod(sizes) <= most:
             choices = np.array(list(product(*map(range, sizes)))).T
             weights = np.prod([rule[2][at] for rule, at in zip(rules, choices, strict=True)], 0)
         else:
-            draws = Sobol(len(rules), rng=0).random(2 * most).T
+            shares = Sobol(len(rules), rng=0).random(draws).T
             choices = np.array(
-                [np.cumsum(r[2])[:-1].searchsorted(u) for r, u in zip(rules, draws, strict=True)]
+                [np.cumsum(r[2])[:-1].searchsorted(u) for r, u in zip(rules, shares, strict=True)]
             )
-            weights = np.full(2 * most, 0.5 / most)
+            weights = np.full(draws, 1 / draws)
         points = np.empty((len(weights), sum(len(columns) for columns, _, _ in rules)))
         for (columns, nodes, _), at in zip(rules, choices, strict=True):
             points[:, columns] = nodes[at]

@@ -8,7 +8,6 @@ from jaxdoe.core.information import by_draw
 from jaxdoe.problem.blocking import Blocking
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import listing
-from jaxdoe.problem.model import Model
 from jaxdoe.problem.prior import Prior
 
 
@@ -41,12 +40,17 @@ def square_root(*parts: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(np.take_along_axis(rows, order, axis=-2), mode="r"))
 
 
-def require_fitting_prior(prior: Prior, model: Model) -> None:
+def coded_prior(prior: Prior, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
+    """The prior's root and mean, in the coded terms."""
+    model = candidates.model
     if len(prior.mean) != len(model.names):
         raise ValueError(
             f"The prior has {len(prior.mean)} terms, but the {model.label} model has "
             f"{len(model.names)}: {listing(model.names)}."
         )
+    if prior.source is not None:
+        return prior.source.coded_for(candidates)
+    return prior.root @ model.to_coded, np.linalg.solve(model.to_coded, prior.mean[:, None])[..., 0]
 
 
 def regression(
@@ -62,6 +66,5 @@ def regression(
     made = candidates.model_matrix(existing, "existing")
     base = [blocking.attach(made, np.full(len(made), -1))]
     if prior is not None:
-        require_fitting_prior(prior, model)
-        base.append(blocking.widened(prior.root @ model.to_coded))
+        base.append(blocking.widened(coded_prior(prior, candidates)[0]))
     return Regression(candidates, blocking, square_root(*base), prior is not None)

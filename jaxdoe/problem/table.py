@@ -1,7 +1,7 @@
 """Arrays and frames as numbers with column names, and back."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import jax
@@ -13,6 +13,7 @@ from jaxdoe.problem.checks import listing
 from jaxdoe.problem.levels import encode
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
+_CANDIDATES = "the candidates"
 
 
 class Layout(Protocol):
@@ -94,30 +95,35 @@ def as_table(data: Any, role: str, only: Collection[str] | None = None) -> Table
     return table
 
 
-def matching(data: Any, like: Layout, role: str) -> np.ndarray:
-    """The finite rows of `data` in the factors of `like`: a frame by name, an array by position."""
-    frame = as_frame(data)
-    if data is None or (frame is None and np.size(data) == 0):
+def matching(data: Any, like: Layout, role: str, owner: str = _CANDIDATES) -> np.ndarray:
+    """The finite rows of `data` in the factors of `like`, which are those of `owner`."""
+    if data is None or (as_frame(data) is None and np.size(data) == 0):
         return np.empty((0, len(like.names)))
+    table = matched_table(data, like, role, owner)
+    table.require_finite()
+    return np.asarray(table.values, dtype=float)
+
+
+def matched_table(data: Any, like: Layout, role: str, owner: str) -> Table:
+    """`data` in the factors of `like`: a frame by name, an array by position. Not yet checked."""
+    frame = as_frame(data)
     if frame is None:
         table = _from_array(data, role)
         if like.levels:
             raise ValueError(f"{role} must be a frame, because some factors are categorical.")
         if len(table.names) != len(like.names):
             raise ValueError(
-                f"{role} has {len(table.names)} columns but the candidates have {len(like.names)} "
+                f"{role} has {len(table.names)} columns, not the {len(like.names)} of {owner} "
                 f"({listing(like.names)}). Give one row a run, with those columns in that order."
             )
-    else:
-        labels = {str(label): label for label in frame.columns}
-        if missing := [name for name in like.names if name not in labels]:
-            raise ValueError(
-                f"{role} lacks these columns of the candidates: {listing(missing)}. Frames are "
-                f"matched by name (an array's are x1, x2, ...), and it has {listing(labels)}."
-            )
-        table = _from_frame(frame, [labels[name] for name in like.names], role, like.levels)
-    table.require_finite()
-    return np.asarray(table.values, dtype=float)
+        return replace(table, names=like.names)
+    labels = {str(label): label for label in frame.columns}
+    if missing := [name for name in like.names if name not in labels]:
+        raise ValueError(
+            f"{role} lacks these columns of {owner}: {listing(missing)}. Frames are "
+            f"matched by name (an array's are x1, x2, ...), and it has {listing(labels)}."
+        )
+    return _from_frame(frame, [labels[name] for name in like.names], role, like.levels, owner)
 
 
 def _from_array(data: Any, role: str) -> Table:
@@ -145,6 +151,7 @@ def _from_frame(
     labels: Sequence[Any],
     role: str,
     known: dict[int, tuple[str, ...]] | None,
+    owner: str = _CANDIDATES,
 ) -> Table:
     """With `known`, exactly those columns are categorical, and have those levels."""
     values = np.empty((len(frame), len(labels)), order="F")
@@ -153,13 +160,14 @@ def _from_frame(
         column, subject = frame.get_column(label), f"Column {label!r} of {role}"
         if column.dtype in _TEXT if known is None else position in known:
             given = None if known is None else known[position]
-            values[:, position], levels[position] = encode(column, subject, given)
+            values[:, position], levels[position] = encode(column, subject, given, owner)
         else:
-            values[:, position] = _numbers(column, subject)
+            values[:, position] = numbers_in(column, subject)
     return Table(role, frame, values, tuple(map(str, labels)), levels)
 
 
-def _numbers(column: nw.Series[Any], subject: str) -> np.ndarray:
+def numbers_in(column: nw.Series[Any], subject: str) -> np.ndarray:
+    """A column as floats, NaN where it is blank."""
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return column.cast(nw.Float64).to_numpy()
     if column.dtype.is_temporal():

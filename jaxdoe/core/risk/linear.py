@@ -94,7 +94,9 @@ class LinearRisk(Risk):
         gain = matmul(terms, now.inverse)
         weighted = matmul(terms, matmul(now.inverse, matmul(self.moments, now.inverse)))
         tilt = matmul(now.inverse, now.bias.T - matmul(self.moments, now.spread))
-        residual = sites.variance + _dots(matmul(terms, now.spread), terms) - 2 * _dots(gain, shared)
+        residual = (
+            sites.variance + _dots(matmul(terms, now.spread), terms) - 2 * _dots(gain, shared)
+        )
         aligned = _dots(weighted, shared) - _dots(gain, sites.pull)
         aligned += _dots(matmul(terms, tilt), terms)
         return now.risk + change(_dots(gain, terms), _dots(weighted, terms), residual, aligned)

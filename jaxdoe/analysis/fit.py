@@ -1,0 +1,127 @@
+"""Fitting a model to the runs that were made."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.analysis.fitted import Fit
+from jaxdoe.analysis.predictor import Predictor, Process
+from jaxdoe.core.regression import NOISE_DEGREES
+from jaxdoe.designs.design import Design
+from jaxdoe.designs.summary import described_factors, described_model
+from jaxdoe.plots.runs import MOST_POINTS
+from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
+from jaxdoe.problem.blocks import bucket, padded, scattered
+from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.rank import observed_root
+from jaxdoe.problem.regression import square_root
+from jaxdoe.problem.table import matching
+
+
+def fit(
+    runs: Any,
+    y: Any,
+    *,
+    model: ModelArgument = None,
+    prior: Prior | None = None,
+    estimator: str = "linear",
+    kernel: Any = None,
+    noise_variance: float | None = None,
+) -> Fit:
+    """Fit a model, to predict with it.
+
+    Under a prior the coefficients are (XᵀX + σ²Σ⁻¹)⁻¹(Xᵀy + σ²Σ⁻¹μ). If `transfer` made the prior
+    and its `worth` was not given, the responses first decide that worth and σ², so that a
+    misleading source is outvoted.
+
+    Args:
+        runs: A table of the runs, or a `Design`.
+        y: Their responses, or the name of the column that holds them. Blank ones are left out.
+        model: As for `optimal`, and linear in its coefficients. By default the prior's, or linear.
+        prior: What is known about the coefficients.
+        estimator: `"linear"` for least squares, or the posterior under a prior. `"gp"` adds the
+            model's error, as a Gaussian process.
+        kernel: For `"gp"`, as for `robust`.
+        noise_variance: For `"gp"`, as for `robust`.
+
+    >>> line = fit([0, 1, 2, 3], [1.1, 2.9, 5.1, 6.9])
+    >>> line.coefficients.round(2), line.predict([10]).round(2)
+    (array([1.06, 1.96]), array([20.66]))
+    """
+    estimator, response = read_estimator(estimator), response_name(y)
+    if estimator == "linear" and (kernel is not None or noise_variance is not None):
+        raise ValueError('kernel and noise_variance apply only to estimator="gp".')
+    runs = runs.runs if isinstance(runs, Design) else runs
+    with jax.enable_x64(True):
+        if isinstance(prior, Prior) and prior.source is not None:
+            prior.source.require_model(model)
+            data = prior.source.anchors
+            rows = matching(runs, data.factors, "runs", "the prior's source")
+        else:
+            data = read_candidates(runs, model, prior, "runs", response)
+            rows = np.asarray(data.table.values)
+        belief = believed(data, prior, rows, read_responses(y, runs, len(rows), "runs"))
+        seen = np.flatnonzero(belief.seen)
+        if not len(seen):
+            raise ValueError("y has no responses yet, so there is nothing to fit.")
+        if prior is None:
+            observed_root(data, belief.terms[seen], "runs")
+        if estimator == "gp":
+            belief = with_error(belief, estimator, kernel, noise_variance, rows)
+        else:
+            belief = belief.revised(estimator, False)
+        predictor, degrees = _solved(belief, estimator)
+        shown = seen[scattered(len(seen), MOST_POINTS)]
+        kept = data.on(rows[shown])
+
+    kind = "Least-squares" if prior is None else "Bayesian"
+    blank = f", leaving out {len(rows) - len(seen):,} with no response" * (len(seen) < len(rows))
+    summary = {"factors": described_factors(data.factors), "model": described_model(data.model)}
+    summary |= belief.summary()
+    summary.setdefault("noise", f"variance {predictor.noise:.4g}" if degrees else "unknown")
+    return Fit(
+        data.model.to_coded @ predictor.coefficients,
+        np.linalg.norm(data.model.to_coded @ predictor.factor, axis=1),
+        data.model.names,
+        predictor.noise,
+        belief.worth,
+        belief.error and belief.error.kernel,
+        f"{'Gaussian-process' if belief.error else kind} fit to {len(seen):,} runs{blank}",
+        summary,
+        kept,
+        belief.y[shown],
+        response or "response",
+        predictor,
+        degrees,
+    )
+
+
+def _solved(belief: Belief, estimator: str) -> tuple[Predictor, float]:
+    """The posterior, and the degrees of freedom that its variances have."""
+    whitened, cholesky = belief.whitened(estimator)
+    known = np.pad(belief.root / np.sqrt(belief.variance), ((0, 0), (0, 1)))
+    folded = square_root(whitened, known)
+    factor = np.linalg.inv(folded[:-1, :-1])
+    shift, count = factor @ folded[:-1, -1], len(whitened)
+    degrees = count + NOISE_DEGREES if belief.is_adaptive else np.inf
+    if belief.error is None or cholesky is None:
+        degrees = count - len(shift) if belief.prior is None else degrees
+        unknown = 1 if degrees else np.nan
+        return Predictor(
+            belief.mean + shift, factor * unknown, belief.variance * unknown, None
+        ), degrees
+
+    placed, size = belief.error.placed(belief.candidates.factors), bucket(count, 64)
+    whitening = np.pad(np.linalg.inv(cholesky), (0, size - count))
+    process = Process(
+        placed,
+        padded(placed.places(belief.runs[belief.seen]), size),
+        whitening,
+        padded(whitened[:, :-1], size, 0),
+        (whitened[:, -1] - whitened[:, :-1] @ shift) @ whitening[:count],
+    )
+    return Predictor(belief.mean + shift, factor, belief.error.noise, process), degrees

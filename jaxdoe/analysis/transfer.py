@@ -1,0 +1,150 @@
+"""A prior from older data."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.core.covariance import Stationary
+from jaxdoe.designs.summary import Summarised, described_factors, described_model
+from jaxdoe.problem.belief import believed
+from jaxdoe.problem.blocks import scattered
+from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.discrepancy import is_family
+from jaxdoe.problem.learning import LEARNT_FAMILY, default_error, learnt_error
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.rank import observed_root, spanning_subset
+from jaxdoe.problem.source import Source
+
+# The drift that is expected by default, as a variance in units of the noise's, averaged over the
+# source. A worth of w expects terms / w.
+_DRIFT = 3
+_TYPICAL_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transferred(Summarised, Prior):
+    """A `Prior` that `transfer` has learnt.
+
+    Attributes:
+        model: The model that it is for, and that other verbs then default to.
+        terms: That model's terms by name.
+        worth: How many new runs the source counts for, before any responses.
+        kernel: The model error, with a length scale for each factor.
+        residual_variance: The noise that is left beside that error.
+    """
+
+    source: Source = field(kw_only=True)
+    title: str = field(kw_only=True)
+    summary: dict[str, str] = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        # The covariance in the user's units is only a view, too ill-conditioned to be checked.
+        source = self.source
+        coded = np.sqrt(source.worth) * source.root
+        object.__setattr__(self, "root", coded @ np.linalg.inv(source.anchors.model.to_coded))
+        Summarised.__post_init__(self)
+
+    @property
+    def model(self) -> ModelArgument:
+        return self.source.model
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.source.anchors.model.names
+
+    @property
+    def worth(self) -> float:
+        return self.source.worth
+
+    @property
+    def kernel(self) -> Any:
+        return self.source.error.kernel
+
+    @property
+    def residual_variance(self) -> float:
+        return self.source.error.noise
+
+
+def transfer(
+    source: Any,
+    y: Any,
+    *,
+    model: ModelArgument = "linear",
+    worth: float | None = None,
+    kernel: type[Stationary] = LEARNT_FAMILY,
+) -> Transferred:
+    """Learn a prior for new experiments from older ones, such as those on a previous catalyst.
+
+    The prior is N(β̂, σ²·(rows / worth)·(XᵀX)⁻¹), from the least-squares fit to the source. It also
+    carries the model's error, as a kernel that is fitted to the residuals of up to 512 rows.
+
+    Args:
+        source: A table of the older runs. Later tables are matched to its factors and levels.
+        y: Their responses, or the name of the column that holds them. Blank ones are left out.
+        model: As for `optimal`, and linear in its coefficients.
+        worth: How many new runs the whole source counts for. By default a third of the number of
+            terms at first, and then whatever the new responses bear out.
+        kernel: The family to learn: `RBF`, `Matern32` or `Matern52`.
+
+    >>> x = np.linspace(0, 1, 50)
+    >>> transfer(x, 1 + 2 * x + 0.01 * np.cos(40 * x)).mean.round(2)
+    array([1., 2.])
+    """
+    if worth is not None and not (isinstance(worth, Real) and 0 < worth < np.inf):
+        raise ValueError(f"worth must be a positive number of runs, not {worth!r}.")
+    if not is_family(kernel):
+        raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
+    model = "linear" if model is None else model
+    with jax.enable_x64(True):
+        data = read_candidates(source, model, None, "source", response_name(y))
+        rows = np.asarray(data.table.values)
+        belief = believed(data, None, rows, read_responses(y, source, len(rows), "source"))
+        seen, count = belief.seen, len(belief.mean)
+        if seen.sum() <= count:
+            raise ValueError(
+                f"source has {seen.sum()} responses, and needs more than the model's {count} "
+                "terms to tell the noise. Choose a smaller model, or write a Prior by hand."
+            )
+        rows, terms, residuals = rows[seen], belief.terms[seen], belief.residuals[seen]
+        root = observed_root(data, terms, "source")
+        typical = rows[scattered(len(rows), _TYPICAL_ROWS)]
+        error = learnt_error(
+            default_error(kernel, data.factors, typical, belief.variance),
+            (True, True),
+            data.factors,
+            (rows, terms, residuals),
+            root / np.sqrt(belief.variance),
+            "learnt from the source",
+        )
+        anchors = data.on(rows[spanning_subset(terms, root)])
+    learnt = Source(
+        model,
+        anchors,
+        belief.mean,
+        root / np.sqrt(len(rows)),
+        float(count / _DRIFT if worth is None else worth),
+        worth is not None,
+        error,
+    )
+    spread = data.model.to_coded @ np.linalg.inv(learnt.root)
+    how = "as given" if learnt.is_fixed else "until responses say otherwise"
+    blank = f", leaving out {np.sum(~seen):,} with no response" * (not seen.all())
+    return Transferred(
+        data.model.to_coded @ belief.mean,
+        belief.variance / learnt.worth * spread @ spread.T,
+        belief.variance,
+        source=learnt,
+        title=f"Prior transferred from {len(rows):,} runs{blank}",
+        summary={
+            "factors": described_factors(data.factors),
+            "model": described_model(data.model),
+            "worth": f"{learnt.worth:.3g} runs ({how})",
+            "residuals": f"variance {belief.variance:.4g}, split into",
+        }
+        | error.summary(),
+    )

@@ -1,0 +1,209 @@
+"""Runs that predict well although the model is wrong."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.request import run_count
+from jaxdoe.designs.summary import described_factors, described_model
+from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
+from jaxdoe.problem.blocking import planned_blocks
+from jaxdoe.problem.blocks import Blocks
+from jaxdoe.problem.candidates import Candidates, read_candidates
+from jaxdoe.problem.checks import whole_number
+from jaxdoe.problem.copies import unused_rows
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.nodes import Quadrature, quadrature
+from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.rank import require_enough_runs, spanning_rows
+from jaxdoe.problem.regression import Regression, regression
+from jaxdoe.problem.space import Space
+from jaxdoe.problem.table import matching
+from jaxdoe.search.exchange.stock import Stock
+from jaxdoe.search.progress import Progress, silent
+from jaxdoe.search.robust.driver import POOL, pool_size, robust_search
+from jaxdoe.search.robust.polish import polish
+from jaxdoe.search.robust.stage import Stage, staged
+from jaxdoe.search.robust.survey import survey
+
+MOST_RUNS = {"linear": 2000, "gp": 500}
+
+
+def robust(
+    candidates: Any,
+    n: int,
+    *,
+    model: ModelArgument = None,
+    prior: Prior | None = None,
+    existing: Any = None,
+    y: Any = None,
+    kernel: Any = None,
+    noise_variance: float | None = None,
+    estimator: str = "linear",
+    replicates: bool | None = None,
+    region: Any = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Design:
+    """Choose the `n` runs after which predictions are expected to be best.
+
+    The truth is taken as the model plus a smooth error, a Gaussian process. The risk is the
+    expected squared error of prediction, as a mean over the region. Runs are chosen greedily, then
+    improved together: by exchange on a table, and also by gradient in a `Space`.
+
+    Args:
+        candidates: An array (rows × factors), a frame or a `Space`.
+        n: How many new runs to choose.
+        model: As for `optimal`. By default the prior's, or linear.
+        prior: What is known about the coefficients; from `transfer`, also about the model's error.
+        existing: Runs already made.
+        y: Their responses, or the name of the column that holds them; NaN for one that is not
+            known yet. The risk is conditioned on them.
+        kernel: The error's covariance: `RBF`, `Matern32` or `Matern52` with its settings, or a JAX
+            function k(X1, X2). By default the prior's, else learnt from the responses if they
+            suffice, else one that suits a wide range. A bare class picks the family for those.
+        noise_variance: The noise beside that error. By default it comes from where the kernel does.
+        estimator: The one that `fit` will use: `"linear"` or `"gp"`.
+        replicates: Whether a candidate may be run twice. By default yes in a `Space`, else no.
+        region: A table or `Space` where predictions matter; by default the candidates.
+        seed: Decides the samples that are taken of a long table, and the search's chances.
+        progress: Called with the share of the work that is done.
+
+    >>> from jaxdoe import RBF
+    >>> grid = np.linspace(-1, 1, 9)
+    >>> np.sort(robust(grid, 2, kernel=RBF(1, 0.5), noise_variance=0.01).runs).round(2)
+    array([-0.75,  0.75])
+    """
+    n, estimator = run_count(n), read_estimator(estimator)
+    if n > MOST_RUNS[estimator]:
+        raise ValueError(
+            f'n is {n:,}, and with estimator="{estimator}" the most is {MOST_RUNS[estimator]:,}. '
+            "Choose in batches, with the earlier ones as existing."
+        )
+    random = np.random.default_rng(whole_number(seed, "seed", 0))
+    with jax.enable_x64(True):
+        pool = read_candidates(candidates, model, prior, without=response_name(y))
+        task = _task(pool, prior, existing, y, kernel, noise_variance, estimator, region, n, random)
+        require_enough_runs(task.problem, n)
+        made, spanning = task.belief.runs, task.spanning
+        replicates = pool.space is not None if replicates is None else bool(replicates)
+        table = pool.blocks
+        if pool.space is not None and not pool.is_listed:
+            domain, count = pool.space.domain, pool_size(n)
+            points = [pool.blocks.take(spanning), domain.scatter(count // 4, random)]
+            points.append(domain.sample(max(count - sum(map(len, points)), n), random))
+            table, spanning = Blocks.of(np.concatenate(points), count), np.arange(len(spanning))
+        sources = (candidates, existing) if pool.space is None else None
+        values = table.values[: table.count]
+        stock = Stock(
+            table, unused_rows(values, made[:0] if replicates else made, sources), n, replicates
+        )
+        first = _first_pool(stock, spanning, n, random)
+        chosen = robust_search(task.stage, table, stock.counts, first, n, random, progress)
+        points = table.take(chosen)
+        if pool.space is not None and not pool.space.domain.is_finite:
+            points = polish(task.stage, pool, points, None if replicates else made)
+        value = task.stage.value(points)
+        if task.problem.basis(pool.model_matrix(points, "the design")) is None or not value >= 0:
+            raise ValueError(
+                "No design was found that can be fitted. Add runs, drop terms, or give a prior."
+            )
+
+    summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
+    if len(made):
+        summary["existing"] = f"{len(made):,} runs, {task.belief.seen.sum():,} with a response"
+    summary |= task.belief.summary()
+    summary |= {"estimator": estimator, "region": task.region.description}
+    summary |= {"device": jax.default_backend(), "risk": f"{value:.6g}"}
+    if pool.space is None:
+        indices = stock.indices(chosen)
+        runs, origin = pool.table.rows(indices), f"from {len(pool.table):,} candidates"
+    else:
+        indices, runs, origin = None, pool.space.domain.to_frame(points), "in a space"
+    title, scene = f"Model-robust design: {n:,} runs {origin}", scene_of(pool.table, made, points)
+    return Design(indices, runs, title, summary, scene, pool.model.names, value)
+
+
+def risk(
+    candidates: Any,
+    *,
+    existing: Any,
+    model: ModelArgument = None,
+    prior: Prior | None = None,
+    y: Any = None,
+    kernel: Any = None,
+    noise_variance: float | None = None,
+    estimator: str = "linear",
+    region: Any = None,
+    seed: int = 0,
+) -> np.ndarray:
+    """For every candidate in a table, the risk once it is added to the existing runs.
+
+    The arguments are those of `robust`. The risk is infinite where the model could not be fitted.
+
+    >>> from jaxdoe import RBF
+    >>> risk([-1, 0, 1], existing=[-1, 0], kernel=RBF(1, 0.5), noise_variance=0.1).round(2)
+    array([1.84, 1.79, 0.34])
+    """
+    if isinstance(candidates, Space):
+        raise ValueError("risk needs a table. Give it space.grid(), and the space as the region.")
+    estimator, random = (
+        read_estimator(estimator),
+        np.random.default_rng(whole_number(seed, "seed", 0)),
+    )
+    with jax.enable_x64(True):
+        pool = read_candidates(candidates, model, prior, without=response_name(y))
+        task = _task(pool, prior, existing, y, kernel, noise_variance, estimator, region, 1, random)
+        return survey(task.stage, task.problem)
+
+
+@dataclass(frozen=True)
+class _Task:
+    belief: Belief
+    problem: Regression
+    spanning: np.ndarray
+    region: Quadrature
+    stage: Stage
+
+
+def _task(
+    pool: Candidates,
+    prior: Prior | None,
+    existing: Any,
+    y: Any,
+    kernel: Any,
+    noise_variance: Any,
+    estimator: str,
+    region: Any,
+    n: int,
+    random: np.random.Generator,
+) -> _Task:
+    existing = existing.runs if isinstance(existing, Design) else existing
+    made = matching(existing, pool.factors, "existing")
+    if y is not None:
+        # With no runs yet, a name only keeps that column of the candidates from being a factor.
+        is_idle = existing is None and isinstance(y, str)
+        y = None if is_idle else read_responses(y, existing, len(made), "existing")
+    belief = believed(pool, prior, made, y)
+    problem = regression(pool, prior, made, planned_blocks(None, n, len(made) > 0))
+    spanning, nodes = spanning_rows(problem), quadrature(region, pool, random)
+    typical = nodes.points if region is None else quadrature(None, pool, random).points
+    if pool.space is not None:
+        typical = pool.space.domain.sample(POOL, np.random.default_rng(0))
+    belief = with_error(belief, estimator, kernel, noise_variance, typical)
+    stage = staged(belief, estimator, nodes, typical, pool.blocks.take(spanning), n)
+    return _Task(belief, problem, spanning, nodes, stage)
+
+
+def _first_pool(stock: Stock, spanning: np.ndarray, n: int, random: np.random.Generator) -> Any:
+    """All rows that are left, or a sample of them that can estimate the model."""
+    rows, size = np.flatnonzero(stock.counts), pool_size(n)
+    if len(rows) <= size:
+        return rows
+    spanning = stock.representatives(spanning)
+    spanning = spanning[stock.counts[spanning] > 0]
+    return np.union1d(spanning, random.choice(rows, max(size - len(spanning), n), replace=False))

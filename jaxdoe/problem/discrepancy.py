@@ -1,0 +1,156 @@
+"""How far responses are from the model: a smooth error, and noise."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdoe.core.covariance import Kernel, Stationary
+from jaxdoe.core.pytree import Pytree
+from jaxdoe.problem.checks import listing
+from jaxdoe.problem.factors import Factors
+from jaxdoe.problem.levels import indicator_layout, indicators
+from jaxdoe.problem.pinned import Pinned
+from jaxdoe.problem.remoteness import NO_GROWTH, Growth
+
+# Below this share of the kernel's variance, noise no longer keeps a kriging system solvable.
+_LEAST_NOISE = 1e-10
+_CHECKED_ROWS = 64
+
+
+class Given(Pytree):
+    """A user's own kernel, times `scale`."""
+
+    scale: Any
+    function: Pinned = field(metadata={"static": True})
+
+    def __call__(self, left: jax.Array, right: jax.Array) -> jax.Array:
+        return self.scale * jnp.asarray(self.function(left, right), left.dtype)
+
+
+class Placed(Pytree):
+    """A kernel on `places`, where a categorical factor has an indicator for each level."""
+
+    kernel: Kernel
+    layout: tuple[np.ndarray, np.ndarray] | None
+
+    def places(self, rows: Any) -> Any:
+        return rows if self.layout is None else indicators(rows, *self.layout)
+
+
+@dataclass(frozen=True)
+class Discrepancy:
+    """`kernel` is on the factors `names`, and `variance` is its mean k(x, x).
+
+    `origin` and `noise_origin` say where the two came from.
+    """
+
+    kernel: Stationary | Given
+    names: tuple[str, ...]
+    variance: float
+    noise: float
+    origin: str
+    noise_origin: str
+    growth: Growth = NO_GROWTH
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "noise", max(self.noise, _LEAST_NOISE * self.variance))
+
+    def scaled(self, scale: float) -> Self:
+        """With every variance multiplied by `scale`."""
+        name = "scale" if isinstance(self.kernel, Given) else "variance"
+        return replace(
+            self,
+            kernel=replace(self.kernel, **{name: scale * getattr(self.kernel, name)}),
+            variance=scale * self.variance,
+            noise=scale * self.noise,
+            growth=self.growth.scaled(scale),
+        )
+
+    def placed(self, factors: Factors) -> Placed:
+        """For rows of `factors`, which may be in another order. Any others do not count."""
+        if isinstance(self.kernel, Given):
+            return Placed(self.kernel, None)
+        by_name = dict(zip(self.names, self.kernel.lengthscale, strict=True))
+        lengths = np.array([by_name.get(name, np.inf) for name in factors.names])
+        layout = indicator_layout(factors)
+        kernel = replace(self.kernel, lengthscale=lengths[layout[0]])
+        return Placed(kernel, layout if factors.levels else None)
+
+    def summary(self) -> dict[str, str]:
+        if isinstance(self.kernel, Given):
+            shown = getattr(self.kernel.function.function, "__name__", "function").strip("<>")
+        else:
+            lengths = [f"{length:.3g}" for length in self.kernel.lengthscale]
+            shown = f"{type(self.kernel).__name__}, variance {self.variance:.4g}, length scales "
+            shown += ", ".join(lengths[:12] + ["…"] * (len(lengths) > 12))
+        return {
+            "kernel": f"{shown} ({self.origin})",
+            "noise": f"variance {self.noise:.4g} ({self.noise_origin})",
+        }
+
+
+def is_family(kernel: Any) -> bool:
+    """Whether `kernel` is a class such as `RBF`, whose settings are still to be found."""
+    return isinstance(kernel, type) and issubclass(kernel, Stationary)
+
+
+def read_noise(value: Any) -> float | None:
+    if value is not None and not (isinstance(value, Real) and 0 <= value < np.inf):
+        raise ValueError(f"noise_variance must be a number of at least 0, not {value!r}.")
+    return None if value is None else float(value)
+
+
+def read_kernel(
+    kernel: Any, names: tuple[str, ...], rows: np.ndarray
+) -> tuple[Stationary | Given, float]:
+    """The `kernel` argument, checked on some `rows`, and its mean variance."""
+    if isinstance(kernel, Stationary):
+        variance = float(_positive(kernel.variance, "variance", ()))
+        lengths = kernel.lengthscale
+        if isinstance(lengths, Mapping):
+            if set(lengths) != set(names):
+                raise ValueError(
+                    f"The kernel has length scales for {listing(lengths)}, but the factors are "
+                    f"{listing(names)}."
+                )
+            lengths = [lengths[name] for name in names]
+        lengths = _positive(lengths, "lengthscale", (len(names),))
+        return replace(kernel, variance=variance, lengthscale=lengths), variance
+    if not callable(kernel):
+        raise ValueError(
+            f"kernel must be such as jaxdoe.RBF(1.0, 0.5), or a function k(X1, X2), not {kernel!r}."
+        )
+    rows = rows[:: -(-len(rows) // _CHECKED_ROWS)]
+    try:
+        given = Given(1.0, Pinned.of(kernel, rows[:1], rows[:1]))
+        matrix = np.asarray(jax.jit(Given.__call__)(given, rows, rows))
+    except (TypeError, ValueError, LookupError) as error:
+        raise ValueError(
+            "kernel must be a function k(X1, X2) of two arrays of rows × factors, written in "
+            f"jax.numpy. Calling it raised {type(error).__name__}: {error}"
+        ) from error
+    if matrix.shape != (len(rows),) * 2 or not np.isfinite(matrix).all():
+        raise ValueError(
+            f"kernel must give a finite number for each pair of rows, but for {len(rows)} and "
+            f"{len(rows)} rows it gave shape {matrix.shape}, with {np.isfinite(matrix).sum()} finite."
+        )
+    slack = 1e-6 * np.abs(matrix).max()
+    if np.abs(matrix - matrix.T).max() > slack or np.linalg.eigvalsh(matrix)[0] < -slack:
+        raise ValueError("kernel is no covariance: it is not symmetric and positive semidefinite.")
+    return given, float(np.diag(matrix).mean())
+
+
+def _positive(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        numbers = np.broadcast_to(np.asarray(value, dtype=float), shape).copy()
+    except (TypeError, ValueError):
+        each = f", or one for each of the {shape[0]} factors" if shape else ""
+        raise ValueError(f"The kernel's {name} must be one number{each}, not {value!r}.") from None
+    if not (numbers > 0).all() or (not shape and np.isinf(numbers)):
+        raise ValueError(f"The kernel's {name} must be positive, not {value!r}.")
+    return numbers

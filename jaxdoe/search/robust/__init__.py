@@ -1,0 +1,1 @@
+"""The search for a batch of runs with a low integrated risk."""

@@ -1,0 +1,57 @@
+"""Moving a batch's runs through a space together, by the gradient of their risk."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdoe.core.coordinates import Descent, Polytope, descend
+from jaxdoe.core.risk import Risk
+from jaxdoe.problem.blocks import bucket, padded
+from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.copies import first_copies
+from jaxdoe.problem.space.continuum import Continuum
+from jaxdoe.search.robust.stage import Scout, Stage, risk_of
+
+_RATES = np.geomspace(0.02, 1e-5, 250)
+# Less than this is not worth giving up round numbers for.
+_WORTHWHILE = 1e-7
+
+
+def polish(
+    stage: Stage, candidates: Candidates, runs: np.ndarray, avoided: np.ndarray | None
+) -> np.ndarray:
+    """The runs at a nearby optimum. With `avoided`, they must differ from those and each other."""
+    assert candidates.space is not None
+    n, slots = len(runs), bucket(len(runs), 16)
+    continuum = Continuum(candidates.space.domain, padded(runs, slots))
+    ended, failed = _descend(
+        stage.scout,
+        stage.searched,
+        1.0 * (np.arange(slots) < n),
+        (continuum.origin, continuum.scale, continuum.start),
+        continuum.polytope(),
+    )
+    candidates.model_matrix(continuum.origin + continuum.scale * np.asarray(failed), "the space")
+    options = [runs, *(points[:n] for points in continuum.settings(np.asarray(ended)))]
+    if avoided is not None:
+        own = len(avoided) + np.arange(n)
+        options = [x for x in options if (first_copies(np.vstack([avoided, x]))[own] == own).all()]
+    risks = np.nan_to_num([stage.value(points) for points in options], nan=np.inf)
+    return options[int(np.argmax(risks <= risks.min() * (1 + _WORTHWHILE)))]
+
+
+@jax.jit
+def _descend(
+    scout: Scout, risk: Risk, live: jax.Array, coordinates: Any, region: Polytope
+) -> Descent:
+    import optax
+
+    origin, scale, start = coordinates
+
+    def loss(at: jax.Array, _: jax.Array) -> jax.Array:
+        return jnp.log(risk_of(origin + scale * at, live, scout, risk))
+
+    optimizer = optax.adam(1.0, b1=0.7, b2=0.9, eps=1e-12)
+    return descend(loss, start, region, optimizer, jnp.asarray(_RATES))
