@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from jaxdoe.designs.robust import robust as robust
     from jaxdoe.designs.utility import maximise_utility as maximise_utility
     from jaxdoe.designs.weights import Weights as Weights
+    from jaxdoe.files.table import read_table as read_table
     from jaxdoe.problem.nonlinear import Nonlinear as Nonlinear
     from jaxdoe.problem.prior import Prior as Prior
     from jaxdoe.problem.space import Space as Space
@@ -46,6 +47,7 @@ _HOMES = {
     "kennard_stone": "designs.kennard_stone",
     "maximise_utility": "designs.utility",
     "optimal": "designs.optimal",
+    "read_table": "files.table",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,4 +1,4 @@
-"""The command line: commands, reading and writing files, progress."""
+"""The command line: commands, their options and results, progress."""
 
 from jaxdoe.cli.app import main
 

@@ -8,9 +8,10 @@ from importlib.metadata import PackageNotFoundError, version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from jaxdoe.cli import commands
+from jaxdoe.cli.analysing import evaluate, fit
+from jaxdoe.cli.choosing import kennard_stone, optimal, robust
 from jaxdoe.cli.demo import demo
-from jaxdoe.cli.terminal import on_interrupt, say
+from jaxdoe.cli.terminal import on_interrupt, say, saying_notes
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -20,7 +21,8 @@ _HELP = """Design of experiments: which few runs to make, from millions of candi
 jaxdoe demo
 jaxdoe kennard-stone spectra.csv -n 30 --no-scale --ignore fat
 jaxdoe optimal candidates.csv -n 25 --model quadratic -o runs.csv
-jaxdoe evaluate runs.csv candidates.csv --model quadratic
+jaxdoe robust new.xlsx -n 10 --source old.xlsx --response yield -o next.xlsx
+jaxdoe fit next.xlsx --source old.xlsx --response yield --predict new.xlsx
 ```
 """
 
@@ -41,7 +43,7 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
-for command in (commands.kennard_stone, commands.optimal, commands.evaluate, demo):
+for command in (kennard_stone, optimal, robust, evaluate, fit, demo):
     app.command(command)
 
 
@@ -49,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
         # A KeyboardInterrupt waits for compiled code, and some libraries' imports swallow it.
-        with on_interrupt(signal.SIG_DFL):
+        with on_interrupt(signal.SIG_DFL), saying_notes():
             app(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -61,6 +63,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
         say(f"jaxdoe: {cause}")
+        return _MISTAKE
+    except MemoryError:
+        say("jaxdoe: There is not enough free memory. Use fewer rows, factors or terms.")
         return _MISTAKE
     except (CycloptsError, ValueError) as error:
         say(f"jaxdoe: {error}")

@@ -1,19 +1,22 @@
-"""Options that several commands share."""
+"""Options that several commands share. The docstrings are part of their `--help`."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-STANDARD_STREAM = Path("-")
+import jaxdoe as doe
+from jaxdoe.files import options
+from jaxdoe.files.options import STANDARD_STREAM
 
 Count = Annotated[int, Parameter(name="-n", help="How many new runs to choose.")]
 Existing = Annotated[
-    Path | None, Parameter(help="A table of runs already made, such as an earlier output.")
-]
-Output = Annotated[
-    Path, Parameter(name=["--output", "-o"], help="The file to write.", show_default=False)
+    tuple[Path, ...],
+    Parameter(
+        help="A table of runs already made, such as an earlier output. Repeat it for more.",
+        show_default=False,
+    ),
 ]
 Model = Annotated[
     str,
@@ -26,40 +29,90 @@ Region = Annotated[
     Path | None,
     Parameter(help="Where predictions matter: a table or a .toml space. Default: the candidates."),
 ]
+Replicates = Annotated[
+    bool | None,
+    Parameter(help="Whether a run may be chosen twice. Default: no for a table, yes for a space."),
+]
+Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
+Columns = Annotated[
+    options.Columns, Parameter(name="*", group=Group("Columns", sort_key=4), show_default=False)
+]
+Reading = Annotated[options.Reading, Parameter(name="*", group=Group("Reading files", sort_key=5))]
 
 
-@Parameter(name="*", group=Group("Columns", sort_key=1), show_default=False)
+@Parameter(name="*", group=Group("Responses and older data", sort_key=1), show_default=False)
 @dataclass(frozen=True, kw_only=True)
-class Columns:
-    """Which of the candidates' columns are factors.
+class Data:
+    """What has been measured.
 
     Attributes:
-        ignore: A column that is no factor. Repeat it for more.
-        factors: A column that is a factor; the others then are not. Repeat it for more.
-        categorical: A factor whose values are levels, whatever they look like.
+        response: The column of responses, in every table. It is no factor. A blank is unknown.
+        source: A table of older runs with responses, to learn a prior from. Repeat it for more.
+        worth: How many new runs the whole source counts for. Default: what the responses bear out.
     """
 
-    ignore: tuple[str, ...] = ()
-    factors: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
+    response: str | None = None
+    source: tuple[Path, ...] = ()
+    worth: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.source and self.response is None:
+            raise ValueError("--source needs --response, the name of its column of responses.")
+        if self.worth is not None and not self.source:
+            raise ValueError("--worth is that of a source, so it needs --source.")
 
 
-@Parameter(name="*", group=Group("Reading files", sort_key=2))
+@Parameter(name="*", group=Group("Model error", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """What settles an ambiguous file.
+class ModelError:
+    """How the truth may differ from the model.
 
     Attributes:
-        header: The line of the candidates that has the column names, or 0 if none has.
-        separator: The character between cells, or `tab`. Default: detected.
-        decimal: The decimal mark; the other one then separates thousands. Default: detected.
-        encoding: The encoding of files that are not UTF-8 or UTF-16.
+        estimator: The model alone, or with its error as a Gaussian process.
+        kernel: The error's family. Default: the source's, else learnt from the responses.
+        variance: The error's variance. With --lengthscale it fixes the kernel.
+        lengthscale: In the factors' units: one for all, or repeated for each factor in order.
+        noise_variance: That of a measurement. Default: it comes from where the kernel does.
     """
 
-    header: int | None = None
-    separator: str | None = None
-    decimal: Literal["point", "comma"] | None = None
-    encoding: str = "cp1252"
+    estimator: Literal["linear", "gp"] = "linear"
+    kernel: Literal["rbf", "matern32", "matern52"] | None = None
+    variance: float | None = None
+    lengthscale: Annotated[tuple[float, ...], Parameter(show_default=False)] = ()
+    noise_variance: float | None = None
+
+    def __post_init__(self) -> None:
+        given = self.variance is not None, bool(self.lengthscale)
+        if any(given) and not (all(given) and self.kernel):
+            raise ValueError("To fix a kernel, give all of --kernel, --variance and --lengthscale.")
+
+    def keywords(self) -> dict[str, Any]:
+        """The same, for the library."""
+        families = {"rbf": doe.RBF, "matern32": doe.Matern32, "matern52": doe.Matern52}
+        kernel: Any = families.get(self.kernel or "")
+        if scales := self.lengthscale:
+            kernel = kernel(self.variance, list(scales) if len(scales) > 1 else scales[0])
+        return {
+            "estimator": self.estimator,
+            "kernel": kernel,
+            "noise_variance": self.noise_variance,
+        }
 
 
-ALL_COLUMNS, DETECTED = Columns(), Reading()
+@Parameter(name="*", group=Group("Results", sort_key=3), show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """Where the results go.
+
+    Attributes:
+        output: Write the table to this .csv, .tsv, .xlsx or .parquet file.
+        json: Print one JSON object, with the summary and the table, for a script to read.
+        plot: Draw the result in this .png, .svg or .pdf file.
+    """
+
+    output: Annotated[Path, Parameter(name=["--output", "-o"])] = STANDARD_STREAM
+    json: Annotated[bool, Parameter(negative=())] = False
+    plot: Path | None = None
+
+
+NO_DATA, LEARNT, PRINTED = Data(), ModelError(), Results()

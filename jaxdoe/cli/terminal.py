@@ -1,11 +1,14 @@
 """The user at the terminal: notes and progress on standard error, and Ctrl-C."""
 
+import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 from typing import Any
+
+from jaxdoe.files.notes import LOGGER
 
 _SECONDS_BEFORE_BAR = 2
 _SECONDS_BETWEEN_LINES = 10
@@ -14,6 +17,19 @@ _SECONDS_BETWEEN_LINES = 10
 def say(text: object) -> None:
     """Tell the user, and keep standard output for results."""
     print(text, file=sys.stderr)
+
+
+@contextmanager
+def saying_notes() -> Iterator[None]:
+    """Show the readers' notes, however another library has set up logging."""
+    handler = logging.StreamHandler(sys.stderr)
+    LOGGER.addHandler(handler)
+    LOGGER.propagate = False
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.propagate = True
 
 
 @contextmanager

@@ -2,26 +2,22 @@
 
 import codecs
 import csv
-import io
 from collections.abc import Sequence
-from itertools import compress
 
 import charset_normalizer
 import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from jaxdoe.cli.cells import Notation, matches
-from jaxdoe.cli.header import first_full_row, require_names
-from jaxdoe.cli.options import Reading
-from jaxdoe.cli.records import split_records, unclosed_quote
-from jaxdoe.cli.sheet import Sheet
-from jaxdoe.cli.terminal import say
+from jaxdoe.files.cells import Notation, inert, matches, sample_of
+from jaxdoe.files.header import HEAD_LINES, first_row, with_names
+from jaxdoe.files.options import Reading
+from jaxdoe.files.records import split_records, unclosed_quote
+from jaxdoe.files.sheet import Sheet
 
 _HEAD_BYTES = 1 << 22
-_HEAD_LINES = 200
 _SNIFFED_CHARACTERS = 20_000
-_SAMPLE_ROWS = 1000
 
 
 def read_delimited(data: bytes, source: str, reading: Reading) -> Sheet:
@@ -32,39 +28,30 @@ def read_delimited(data: bytes, source: str, reading: Reading) -> Sheet:
             f"{source}, line {len(data[: null + 1].splitlines())} has a NUL character, so it is "
             "not plain text. Save it as CSV in UTF-8."
         )
-    head = data[:_HEAD_BYTES].splitlines(keepends=True)[: _HEAD_LINES + (reading.header or 0)]
+    head = data[:_HEAD_BYTES].splitlines(keepends=True)[: HEAD_LINES + (reading.header or 0)]
     text = [line.decode(errors="ignore") for line in head]
     separator = _separator(text[max((reading.header or 0) - 1, 0) :], reading.separator)
     start, width = _start(text, source, separator, reading.header)
-    body = pa.py_buffer(data).slice(sum(map(len, head[: start - 1])))
-    cells, lines = split_records(body, source, separator, width, start)
-
-    if reading.header == 0:
-        header = [f"x{k + 1}" for k in range(width)]
-    else:
-        header = [column[0].as_py() for column in cells.columns]
-        cells, lines = cells.slice(1), lines[1:]
-    used = [
-        bool(name.strip() or matches(column, ".").any())
-        for name, column in zip(header, cells.columns, strict=True)
-    ]
-    cells = cells.select(np.flatnonzero(used).tolist())
-    notation = _notation(cells, separator, reading.decimal)
-    sheet = Sheet(source, tuple(compress(header, used)), cells, lines, notation, separator)
+    cells, lines = split_records(data, sum(map(len, head[: start - 1])), source, separator, width)
+    notation = Notation.of(sample_of(cells.columns), separator, reading.decimal)
+    sheet = Sheet(source, (), cells, lines, notation, separator)
     if reading.separator is None:
-        _require_one_separator(sheet, start)
-    if reading.header is None:
-        require_names(sheet, start)
-        if "".join(text[: start - 1]).strip():
-            say(f"{source}: the table starts on line {start}; the text above is left out.")
-    return sheet
+        _require_one_separator(sheet)
+    return with_names(sheet, reading.header, bool("".join(text[: start - 1]).strip()))
 
 
-def write_delimited(rows: Sequence[Sequence[str]], separator: str) -> str:
-    """Rows as text, quoted where a cell needs it."""
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+def write_delimited(
+    header: Sequence[str], columns: Sequence[pa.ChunkedArray], separator: str
+) -> str:
+    """Columns as text, quoted where a cell needs it, with no cell that would run as a formula."""
+    safe = []
+    for name, column in zip(header, columns, strict=True):
+        cells = inert(pa.chunked_array([[name], *column.chunks], pa.string()))
+        # A spreadsheet may split at any usual separator, and then finds a formula after it.
+        special = pc.match_substring_regex(cells, rf'["\r\n\x{ord(separator):02x}]|[,;\t]\D')
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        safe.append(pc.if_else(special, quoted, cells))
+    return "\n".join(pc.binary_join_element_wise(*safe, separator).to_pylist()) + "\n"
 
 
 def _as_utf8(data: bytes, source: str, legacy: str) -> bytes:
@@ -94,13 +81,13 @@ def _separator(lines: Sequence[str], given: str | None) -> str:
     return separator
 
 
-def _require_one_separator(sheet: Sheet, line: int) -> None:
+def _require_one_separator(sheet: Sheet) -> None:
     """With decimal commas and names such as "heat, °C", commas too make a regular table."""
-    for name, column in zip(sheet.header, sheet.cells.columns, strict=True):
-        for other in {";", "\t"} & set(name.strip()):
-            if len(sheet) and matches(column, other).all():
+    for column in sheet.cells.columns:
+        for other in {";", "\t"} & set(column[0].as_py().strip()):
+            if len(sheet) > 1 and matches(column, other).all():
                 raise ValueError(
-                    f"{sheet.source}, from line {line}: the separator could be {other!r} or "
+                    f"{sheet.source}, from {sheet.place(0)}: the separator could be {other!r} or "
                     f"{sheet.separator!r}. Name it with --separator."
                 )
 
@@ -116,17 +103,5 @@ def _start(text: Sequence[str], source: str, separator: str, header: int | None)
             starts.append(skipped + reader.line_num + 1)
     except csv.Error:
         raise unclosed_quote(source, starts[-1]) from None
-    filled = [k for k, row in enumerate(rows) if "".join(row).strip()]
-    if header and (header < 0 or 0 not in filled):
-        raise ValueError(f"--header: {source} has no column names on line {header}.")
-    if not filled:
-        raise ValueError(f"{source} is empty.")
-    first = first_full_row(rows) if header is None else filled[0]
+    first = first_row(rows, source, header)
     return starts[first], len(rows[first])
-
-
-def _notation(cells: pa.Table, separator: str, decimal: str | None) -> Notation:
-    if decimal:
-        return Notation("," if decimal == "comma" else ".", declared=True)
-    chunks = [chunk for column in cells.slice(0, _SAMPLE_ROWS).columns for chunk in column.chunks]
-    return Notation.of(pa.chunked_array(chunks, pa.string()), separator)

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ _THOUSAND = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"
 """A number such as 1,234, whose mark may be a decimal one or separate thousands."""
 
 _FORMULA = r"\s*([=@]|[-+]\s*\S)"
+_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class Notation:
     declared: bool = False
 
     @classmethod
-    def of(cls, sample: pa.ChunkedArray, separator: str) -> Self:
+    def of(cls, sample: pa.ChunkedArray, separator: str, declared: str | None) -> Self:
         """The notation that a sample of cells shows. Semicolons suggest decimal commas."""
+        if declared:
+            return cls("," if declared == "comma" else ".", declared=True)
         numbers = sample.filter(matches(sample, NUMBER))
         clear = numbers.filter(~matches(numbers, _THOUSAND % "[.,]"))
         commas = matches(clear, ",").sum() > matches(clear, r"\.").sum()
@@ -57,11 +61,39 @@ class Notation:
         text = pc.if_else(certain, pc.replace_substring(text, ",", "."), None)
         return text.cast(pa.float64()).to_numpy()
 
+    def text(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Cells of any type, as a CSV file would hold them."""
+        if pa.types.is_floating(cells.type):
+            text = cells.cast(pa.string())
+            text = pc.if_else(pc.equal(text, "nan"), None, text).fill_null("")
+            return pc.replace_substring(text, ".", self.decimal)
+        if not pa.types.is_duration(cells.type):
+            with suppress(pa.ArrowException):
+                return cells.cast(pa.string()).fill_null("")
+        return pa.chunked_array([list(map(written, cells.to_pylist()))], pa.string())
+
 
 def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     """Which cells match, spaces around them aside."""
     found = pc.match_substring_regex(pc.utf8_trim_whitespace(cells), pattern)
     return found.to_numpy(zero_copy_only=False)
+
+
+def sample_of(columns: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """The first cells of these text columns, as one."""
+    heads = (column[:_SAMPLE_ROWS].cast(pa.string()) for column in columns)
+    return pa.chunked_array([chunk for head in heads for chunk in head.chunks], pa.string())
+
+
+def written(value: Any, decimal: str = ".") -> str:
+    """A value as text, and a number as the shortest that reads back the same.
+
+    >>> [written(value, ",") for value in (300.0, 0.1, "v1.0", None)]
+    ['300', '0,1', 'v1.0', '']
+    """
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    return "" if value is None else str(value)
 
 
 def label(cell: str) -> str:
@@ -75,11 +107,12 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", label(text)).casefold().removesuffix(".")
 
 
-def inert(cell: str) -> str:
-    """The cell, behind an apostrophe if a spreadsheet would run it as a formula.
+def inert(cells: pa.Array) -> pa.Array:
+    """Each cell, behind an apostrophe if a spreadsheet would run it as a formula.
 
-    >>> [inert(cell) for cell in ("=A1", "-1,5", "+", "-Cl")]
+    >>> inert(pa.array(["=A1", "-1,5", "+", "-Cl"])).to_pylist()
     ["'=A1", '-1,5', '+', "'-Cl"]
     """
-    is_number = re.match(NUMBER, cell.strip()) or re.fullmatch(r"\s*[-+]\d[\d.,'\s]*", cell)
-    return f"'{cell}" if re.match(_FORMULA, cell) and not is_number else cell
+    is_number = matches(cells, rf"{NUMBER}|^[-+]\d[\d.,' \xa0\x{{202f}}]*$")
+    is_formula = matches(cells, f"^{_FORMULA}") & ~is_number
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)

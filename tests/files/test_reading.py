@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxdoe.cli.factors import choose_factors
-from jaxdoe.cli.files import read_sheet
-from jaxdoe.cli.options import ALL_COLUMNS, Columns, Reading
+from jaxdoe.files.factors import choose_factors
+from jaxdoe.files.options import ALL_COLUMNS, Columns, Reading
+from jaxdoe.files.reading import read_sheet
 
 CLEAN = "°C,bar,métal\n300.5,-1.25,Pd\n310,0.1,None\n1320.75,2,Pd\n305,4.5,NA\n"
 FACTORS = {

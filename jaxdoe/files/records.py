@@ -1,5 +1,6 @@
 """Delimited text cut into rows of cells, each row with the line that it starts on."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -7,19 +8,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from jaxdoe.cli.header import ADVICE
-from jaxdoe.cli.terminal import say
+from jaxdoe.files.header import ADVICE
+from jaxdoe.files.notes import note
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES, _LONGEST_ROW = 1 << 20, 1 << 24
+_LINE_END = re.compile(rb"[\r\n]")
 
 
 def split_records(
-    text: pa.Buffer, source: str, separator: str, width: int, start: int
+    data: bytes, offset: int, source: str, separator: str, width: int
 ) -> tuple[pa.Table, np.ndarray]:
-    """The rows that are not empty, and their lines, in UTF-8 `text` whose first line is `start`."""
-    cells, ragged = _split(text, source, separator, width)
-    regular = np.delete(np.arange(len(cells) + len(ragged)), list(ragged))
-    heights = np.ones(len(cells) + len(ragged), dtype=int)
+    """The rows that are not empty, and their lines, in the UTF-8 `data` from `offset` on."""
+    start = len(data[:offset].splitlines()) + 1
+    # Blocks are cut twice as fast where no cell can span lines: no quotes, or all on line one.
+    last_quote = data.rfind(b'"', offset)
+    is_quoted = last_quote >= 0 and bool(_LINE_END.search(data, offset, last_quote))
+    cells, ragged = _split(pa.py_buffer(data).slice(offset), source, separator, width, is_quoted)
+    heights = np.ones(len(cells) + len(ragged), dtype=np.int32)
+    regular = np.ones(len(heights), dtype=bool)
+    regular[list(ragged)] = False
     for column in filter(_has_line_ends, cells.columns):
         heights[regular] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
     lines = start + np.cumsum(heights) - heights
@@ -33,9 +40,9 @@ def split_records(
             )
     # A stray quote swallows the rows after it into one cell.
     if len(tall := lines[heights > 1]):
-        if bytes(text).count(b'"') % 2:
+        if data.count(b'"', offset) % 2:
             raise unclosed_quote(source, tall[-1])
-        say(f"{source}: a quoted cell on line {tall[0]} runs over several lines.")
+        note(f"{source}: a quoted cell on line {tall[0]} runs over several lines.")
 
     empty = np.ones(len(cells), dtype=bool)
     for column in cells.columns:
@@ -50,13 +57,14 @@ def unclosed_quote(source: str, line: int) -> ValueError:
 
 
 def _split(
-    text: pa.Buffer, source: str, separator: str, width: int
+    text: pa.Buffer, source: str, separator: str, width: int, is_quoted: bool
 ) -> tuple[pa.Table, dict[int, csv.InvalidRow]]:
     """The rows of `width` cells, and the others by their position among all."""
     names = [str(k) for k in range(width)]
     read = csv.ReadOptions(block_size=_BLOCK_BYTES, column_names=names)
-    parse = csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
-    convert = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    parse = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+    parse.newlines_in_values = is_quoted
+    convert = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
     ragged: dict[int, csv.InvalidRow] = {}
 
     def set_aside(row: csv.InvalidRow) -> str:
@@ -67,6 +75,7 @@ def _split(
         return csv.read_csv(pa.BufferReader(text), read, parse, convert), ragged
     # Only a single thread knows the number of a row.
     read.use_threads, parse.invalid_row_handler = False, set_aside
+    read.block_size, parse.newlines_in_values = _LONGEST_ROW, True
     try:
         return csv.read_csv(pa.BufferReader(text), read, parse, convert), ragged
     except pa.ArrowInvalid:

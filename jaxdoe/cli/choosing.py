@@ -1,25 +1,31 @@
-"""The commands that work on a user's files. Their docstrings are their `--help`.
+"""The commands that choose runs. Their docstrings are their `--help`.
 
 Each imports `Job` only when it runs, so that `--help` does not wait for the file libraries.
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import jaxdoe as doe
 from jaxdoe.cli.options import (
-    ALL_COLUMNS,
-    DETECTED,
-    STANDARD_STREAM,
+    LEARNT,
+    NO_DATA,
+    PRINTED,
     Columns,
     Count,
+    Data,
     Existing,
     Model,
-    Output,
+    ModelError,
     Reading,
     Region,
+    Replicates,
+    Results,
+    Seed,
 )
+from jaxdoe.files.options import ALL_COLUMNS, DETECTED
 
 
 def kennard_stone(
@@ -31,8 +37,9 @@ def kennard_stone(
     metric: Literal["euclidean", "mahalanobis"] = "euclidean",
     components: int | None = None,
     groups: str | None = None,
-    existing: Existing = None,
-    output: Output = STANDARD_STREAM,
+    existing: Existing = (),
+    response: str | None = None,
+    results: Results = PRINTED,
     columns: Columns = ALL_COLUMNS,
     reading: Reading = DETECTED,
 ) -> None:
@@ -45,28 +52,35 @@ def kennard_stone(
     ```
 
     Args:
-        candidates: A CSV file with a row for each possible run, or - for standard input.
+        candidates: A table with a row for each possible run, or - for standard input.
         scale: Standardise each factor, so that units do not matter. Spectra want --no-scale.
         metric: The distance between runs.
         components: How many principal components the Mahalanobis distance uses.
         groups: A column of labels. A pick takes its whole group, and -n counts groups.
+        response: The column for the responses. It is no factor, and is added if it is missing.
     """
-    from jaxdoe.cli.job import Job, is_space
+    from jaxdoe.cli.job import Job
+    from jaxdoe.cli.tables import is_space
 
     if is_space(candidates):
         raise ValueError("kennard-stone picks from a table. For a space, use jaxdoe optimal.")
-    job = Job(candidates, columns, reading, groups=groups, output=output, existing=existing)
+    if groups is not None:
+        columns = replace(columns, ignore=(*columns.ignore, groups))
+    data = Data(response=response)
+    job = Job(columns, reading, results, data, candidates=candidates, existing=existing)
+    labels = job.tables.labels("candidates", groups)
     with job.running("Picking") as progress:
         design = doe.kennard_stone(
-            **job.inputs,
-            n=n,
+            job.tables["candidates"],
+            n,
             scale=scale,
             metric=metric,
             components=components,
-            groups=job.labels("candidates", groups),
+            existing=job.tables["existing"],
+            groups=labels,
             progress=progress,
         )
-    job.write(design)
+    job.send_design(design)
 
 
 def optimal(
@@ -76,13 +90,14 @@ def optimal(
     n: Count,
     model: Model = "linear",
     criterion: Literal["D", "A", "E", "G", "I"] = "D",
-    existing: Existing = None,
-    replicates: bool | None = None,
+    existing: Existing = (),
+    replicates: Replicates = None,
     region: Region = None,
     blocks: str | None = None,
     effort: int = 1,
-    seed: int = 0,
-    output: Output = STANDARD_STREAM,
+    seed: Seed = 0,
+    data: Data = NO_DATA,
+    results: Results = PRINTED,
     columns: Columns = ALL_COLUMNS,
     reading: Reading = DETECTED,
 ) -> None:
@@ -91,83 +106,89 @@ def optimal(
     ```
     jaxdoe optimal candidates.csv -n 25 --model quadratic -o runs.csv
     jaxdoe optimal candidates.csv -n 5 --model quadratic --existing runs.csv
+    jaxdoe optimal new.xlsx -n 8 --source old.xlsx --response yield
     jaxdoe optimal space.toml -n 24 --model 'a + b + a:b' --blocks 3
     ```
 
     Args:
-        candidates: A CSV file with a row for each possible run (- for standard input), or a
-            .toml space.
+        candidates: A table with a row for each possible run (- for standard input), or a .toml
+            space.
         criterion: D, A and E serve the coefficients; G and I the worst and the mean prediction.
-        replicates: Whether a run may be chosen twice. Default: no for a table, yes for a space.
         blocks: A number of batches, such as 3, or their sizes, such as 8,8,6.
         effort: How long to search. More never gives a worse design.
-        seed: The same seed gives the same design.
     """
     from jaxdoe.cli.job import Job
 
     sizes = None if blocks is None else _block_sizes(blocks)
-    job = Job(
-        candidates, columns, reading, model=model, output=output, existing=existing, region=region
-    )
+    paths = {"candidates": (candidates,), "existing": existing}
+    job = Job(columns, reading, results, data, model, **paths, region=region)
+    prior = job.prior()
     with job.running("Searching") as progress:
         design = doe.optimal(
-            **job.inputs,
-            n=n,
+            job.tables["candidates"],
+            n,
             model=model,
             criterion=criterion,
+            prior=prior,
+            existing=job.tables["existing"],
             replicates=replicates,
+            region=job.tables["region"],
             blocks=sizes,
             effort=effort,
             seed=seed,
             progress=progress,
         )
-    job.write(design)
+    job.send_design(design)
 
 
-def evaluate(
-    runs: Path,
+def robust(
     candidates: Path,
     /,
     *,
+    n: Count,
     model: Model = "linear",
-    criterion: Literal["D", "A", "E", "G", "I"] = "D",
+    existing: Existing = (),
+    replicates: Replicates = None,
     region: Region = None,
-    blocks: str | None = None,
-    alpha: float = 0.05,
-    effect: float = 2.0,
+    seed: Seed = 0,
+    data: Data = NO_DATA,
+    error: ModelError = LEARNT,
+    results: Results = PRINTED,
     columns: Columns = ALL_COLUMNS,
     reading: Reading = DETECTED,
 ) -> None:
-    """Judge anyone's design: criteria, prediction variance, aliasing and power.
+    """Choose the runs that predict best, although the model is not quite right.
 
     ```
-    jaxdoe evaluate runs.csv candidates.csv --model quadratic
-    jaxdoe evaluate runs.csv space.toml --blocks block
+    jaxdoe robust new.csv -n 10 --source old.csv --response NOX -o first.xlsx
+    jaxdoe robust new.csv -n 5 --source old.csv --response NOX --existing first.xlsx
+    jaxdoe robust space.toml -n 12 --model quadratic --response yield
     ```
 
     Args:
-        runs: A CSV file with the design. Columns that are no factors may hold anything.
-        candidates: A CSV file with a row for each possible run, or a .toml space.
-        criterion: The one that the efficiency is by.
-        blocks: The column of the runs that names each one's block.
-        alpha: The significance level of the tests whose power is reported.
-        effect: The effect to detect, in standard deviations of the noise.
+        candidates: A table with a row for each possible run (- for standard input), or a .toml
+            space.
     """
-    from jaxdoe.cli.files import write_standard_output
     from jaxdoe.cli.job import Job
 
-    job = Job(candidates, columns, reading, model=model, runs=runs, region=region)
-    with job.running("Evaluating"):
-        labels = job.labels("runs", blocks)
-        report = doe.evaluate(
-            **job.inputs,
+    paths = {"candidates": (candidates,), "existing": existing}
+    job = Job(columns, reading, results, data, model, **paths, region=region)
+    y, prior = job.tables.y("existing"), job.prior()
+    with job.running("Searching") as progress:
+        design = doe.robust(
+            job.tables["candidates"],
+            n,
             model=model,
-            criterion=criterion,
-            blocks=labels,
-            alpha=alpha,
-            effect=effect,
+            prior=prior,
+            existing=job.tables["existing"],
+            y=y,
+            replicates=replicates,
+            region=job.tables["region"],
+            seed=seed,
+            progress=progress,
+            **error.keywords(),
         )
-    write_standard_output(f"{report!r}\n")
+    job.send_design(design)
 
 
 def _block_sizes(text: str) -> int | list[int]:

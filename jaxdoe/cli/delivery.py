@@ -1,0 +1,102 @@
+"""A result, as a table, a summary, JSON and a figure."""
+
+import io
+import json
+import math
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxdoe.cli.options import Results
+from jaxdoe.cli.terminal import on_interrupt, say
+from jaxdoe.files.cells import Notation
+from jaxdoe.files.excerpt import Column
+from jaxdoe.files.options import STANDARD_STREAM
+from jaxdoe.files.writing import (
+    distinct_names,
+    encode_table,
+    replace_file,
+    require_table_name,
+    require_writable,
+)
+
+_FIGURES = (".png", ".svg", ".pdf")
+_DOTS_AN_INCH = 150
+
+
+class Delivery:
+    """Checks the outputs at once, so that no work is done for a file that cannot be written."""
+
+    def __init__(self, results: Results, inputs: Sequence[Path] = ()) -> None:
+        self.results, self.separator, self.notation = results, ",", Notation()
+        if results.output != STANDARD_STREAM:
+            require_table_name(results.output)
+            require_writable(results.output, inputs)
+        if results.plot is not None:
+            if results.plot.suffix.lower() not in _FIGURES:
+                raise ValueError(f"--plot needs a .png, .svg or .pdf file, not {results.plot}.")
+            if results.plot.resolve() == results.output.resolve():
+                raise ValueError("--plot and -o name the same file. Give each its own.")
+            require_writable(results.plot, inputs)
+
+    @property
+    def prints_table(self) -> bool:
+        return self.results.output == STANDARD_STREAM and not self.results.json
+
+    def columns(self, values: Mapping[str, Any]) -> list[Column]:
+        """Results by name, with numbers written as the input writes them."""
+        return [Column.of(name, column, self.notation) for name, column in values.items()]
+
+    def send(
+        self, result: Any, table: Sequence[Column], summary: str | None = None, **fields: Any
+    ) -> None:
+        """Write the `table`, then the summary and the figure. JSON also has the `fields`."""
+        if self.prints_table:
+            print_bytes(self._encoded(table))
+        elif self.results.output != STANDARD_STREAM:
+            _save(self.results.output, self._encoded(table))
+        if self.results.json:
+            rows = zip(*(column.values() for column in table), strict=True)
+            names = distinct_names(table)
+            fields["table"] = [dict(zip(names, row, strict=True)) for row in rows]
+            whole = _plain({"title": result.title, "summary": result.summary, **fields})
+            print_bytes(f"{json.dumps(whole, ensure_ascii=False, default=str)}\n".encode())
+        say(repr(result) if summary is None else summary)
+        self.draw(result)
+
+    def draw(self, result: Any) -> None:
+        """Save `result.plot(ax=...)`, if a figure is wanted."""
+        if (path := self.results.plot) is not None:
+            from matplotlib.figure import Figure
+
+            figure, file = Figure(layout="constrained"), io.BytesIO()
+            result.plot(ax=figure.subplots())
+            figure.savefig(file, format=path.suffix[1:].lower(), dpi=_DOTS_AN_INCH)
+            _save(path, file.getvalue())
+
+    def _encoded(self, table: Sequence[Column]) -> bytes:
+        return encode_table(table, self.results.output, self.separator, self.notation.decimal)
+
+
+def print_bytes(data: bytes) -> None:
+    """Write to standard output, whatever the locale."""
+    sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+
+
+@on_interrupt(signal.default_int_handler)
+def _save(path: Path, data: bytes) -> None:
+    """Here Ctrl-C has to unwind, so that the draft is removed."""
+    replace_file(path, data)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so those are null."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""Tables in and out of files. It knows columns and cells, and no design."""

@@ -1,0 +1,125 @@
+"""Which of a sheet's columns are factors."""
+
+import re
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxdoe.files.cells import DATE, NUMBER_LIKE, folded, matches
+from jaxdoe.files.earlier import added_columns
+from jaxdoe.files.notes import note
+from jaxdoe.files.options import Columns
+from jaxdoe.files.sheet import Sheet
+from jaxdoe.files.values import first_row_of, levels, numbers
+from jaxdoe.problem.limits import require_room_for
+
+_SAMPLE = slice(100)
+_MANY_LEVELS = 20
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id($|[\W_])|^(sample|run|row)id$)|[a-z]I[Dd]$")
+_COUNTER_NAME = re.compile(
+    r"(?i)^(sample|run|specimen|case|obs|observation|record|item|candidate|experiment|#)$"
+    r"|(^|[\W_])(index|idx|row|no|nr|number|order)\.?$"
+)
+"""Unlike an ID, such a column is a factor if its values repeat, as a carbon number's do."""
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$"
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])")
+
+
+def choose_factors(sheet: Sheet, columns: Columns, model: str | None = None) -> pa.Table:
+    """The factors, as numbers or levels. A formula needs only the columns that it names."""
+    if not len(sheet):
+        raise ValueError(f"{sheet.source} has column names but no rows.")
+    ignored = set(map(sheet.find, columns.ignore))
+    categorical = set(map(sheet.find, columns.categorical))
+    named = set(map(sheet.find, columns.factors))
+    wanted = (named | categorical if named else set(sheet.names)) - ignored
+    names = [name for name in sheet.names if name in wanted]
+    if model is not None:
+        from jaxdoe.problem.model import columns_used
+
+        if (used := columns_used(model, names)) is not None:
+            names, named = [name for name in names if name in used], used
+    if not names:
+        raise ValueError(f"No column of {sheet.source} is left as a factor.")
+    require_room_for(sheet.source, (len(sheet), len(names)))
+
+    numeric = {name for name in names if name not in categorical and _is_numeric(sheet, name)}
+    doubts = {
+        name: doubt
+        for name in names
+        if name not in categorical and not (name in named and name in numeric)
+        if (doubt := _why_no_factor(sheet, name, name in numeric))
+    }
+    if doubts:
+        reasons = "; ".join(f"{name!r} {doubt}" for name, doubt in doubts.items())
+        options = " ".join(f"--ignore {shlex.quote(name)}" for name in doubts)
+        raise ValueError(
+            f"{sheet.source}: column {reasons}. Add {options}, or insist on a factor with "
+            "--factors (numbers) or --categorical (levels)."
+        )
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        values = pool.map(lambda name: (numbers if name in numeric else levels)(sheet, name), names)
+        factors = dict(zip(names, values, strict=True))
+    for name in names:
+        if name not in numeric | categorical:
+            _require_one_spelling(sheet, name, factors[name])
+        elif name in numeric - named and len(names) > 1 and _counts_rows(factors[name]):
+            note(
+                f"{sheet.source}: the factor {name!r} counts the rows. If it is an ID, --ignore it."
+            )
+    return pa.table(factors)
+
+
+def _is_numeric(sheet: Sheet, name: str) -> bool:
+    """Whether a column is meant as numbers: half its cells or of its values look like them."""
+    sample = sheet.column(name, _SAMPLE)
+    if matches(sample, DATE).mean() > 0.5:
+        return False
+    if matches(sample, NUMBER_LIKE).all():
+        return True
+    cells = sheet.column(name)
+    values, counts = pc.value_counts(cells.filter(matches(cells, "."))).flatten()
+    numeric = matches(values, NUMBER_LIKE)
+    return len(values) > 0 and max(numeric.mean(), np.average(numeric, weights=counts)) >= 0.5
+
+
+def _why_no_factor(sheet: Sheet, name: str, is_numeric: bool) -> str | None:
+    position, sample = sheet.names.index(name), sheet.column(name, _SAMPLE)
+    if not sheet.header[position].strip() or name.startswith(("Unnamed: ", "__index_level_")):
+        return "has no name, like an index"
+    is_dated = is_numeric and (_DATE_NAME.search(name) or matches(sample, _COMPACT_DATE).all())
+    if is_dated or matches(sample, DATE).mean() > 0.5:
+        return "holds dates or times"
+    is_identifier = _IDENTIFIER_NAME.search(name) or name == added_columns(sheet).get("row")
+    if is_numeric and not (is_identifier or _COUNTER_NAME.search(name)):
+        return None
+    cells = sheet.column(name)
+    distinct = len(cells.unique())
+    if is_numeric:
+        counts = matches(cells, r"^\d+([.,]0)?$").all() and (
+            is_identifier or distinct == len(cells)
+        )
+        return "numbers the rows" if counts else None
+    if not matches(cells, ".").any():
+        return "is empty"
+    if is_identifier or distinct == len(cells) > 3 or distinct > max(_MANY_LEVELS, len(cells) / 2):
+        return "is text that labels the rows"
+    return None
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    return len(values) > 5 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _require_one_spelling(sheet: Sheet, name: str, column: pa.DictionaryArray) -> None:
+    seen: dict[str, str] = {}
+    for level in column.dictionary.to_pylist():
+        if (other := seen.setdefault(folded(level), level)) != level:
+            problem = (
+                f"is almost {other!r} on {sheet.place(first_row_of(column, other))}. Spell them "
+                f"alike, or add --categorical {shlex.quote(name)} if they are different levels."
+            )
+            raise sheet.fault(first_row_of(column, level), name, problem)
