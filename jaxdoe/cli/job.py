@@ -18,6 +18,7 @@ from jaxdoe.files.cells import Notation, folded, matches
 from jaxdoe.files.earlier import free_name
 from jaxdoe.files.excerpt import Column, excerpt
 from jaxdoe.files.options import Columns, Reading
+from jaxdoe.files.reading import read_sheet
 from jaxdoe.files.sheet import Sheet
 
 _KEYWORD = re.compile(
@@ -47,6 +48,8 @@ class Job:
             self._write_like(sheets[0])
         elif reading.decimal == "comma":
             self.delivery.notation = Notation(",")
+        if data.response is not None and results.output.is_file():
+            self._spare_responses(results.output, data.response)
 
     def prior(self) -> "doe.Prior | None":
         """What the source teaches, if there is one."""
@@ -97,6 +100,23 @@ class Job:
             if name != wanted:
                 say(f"The input has a column {wanted!r}, so the added one is called {name!r}.")
         return self.delivery.columns(dict(zip(names.values(), values.values(), strict=True)))
+
+    def _spare_responses(self, output: Path, response: str) -> None:
+        """Repeating last week's command must not wipe out what has been typed into its output."""
+
+        def has_responses(sheet: Sheet) -> bool:
+            return response in sheet and bool(matches(sheet.column(response), ".").any())
+
+        copied = [s for role in ("candidates", "predict") for s in self.tables.sheets.get(role, ())]
+        try:
+            is_precious = has_responses(read_sheet(output, Reading(header=1)))
+        except ValueError:
+            return
+        if is_precious and not any(map(has_responses, copied)):
+            raise ValueError(
+                f"{output} has responses in {response!r}, which would be lost. Give -o another "
+                f"name, or delete the file."
+            )
 
     def _write_like(self, sheet: Sheet) -> None:
         self.delivery.separator, self.delivery.notation = sheet.separator, sheet.notation

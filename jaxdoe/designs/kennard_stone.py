@@ -11,6 +11,7 @@ from jaxdoe.problem.checks import suggestion, whole_number
 from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.geometry import euclidean, mahalanobis
 from jaxdoe.problem.labels import label_codes
+from jaxdoe.problem.limits import require_room_for
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import as_table, column_names, matching
 from jaxdoe.search.progress import Progress, silent
@@ -63,6 +64,7 @@ def kennard_stone(
         set(column_names(candidates, "candidates")) - {groups} if isinstance(groups, str) else None
     )
     table = as_table(candidates, "candidates", only)
+    require_room_for("candidates", table.values.shape, sum(map(len, table.levels.values())))
     codes = label_codes(candidates, groups, len(table), "groups", "candidates")
     made = matching(existing, table, "existing")
     available = unused_rows(table.values, made, (candidates, existing))

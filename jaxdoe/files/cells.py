@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
 NUMBER_LIKE = r"^[-+−(<>≤≥~$€£ ]*[.,]?\d[\d.,'\xa0\x{202f} ]*([eE][-+]?\d+)?[-)%$€£ ]*$"
+_WIDE = r"^[\x{ff0b}-\x{ff19}]+$"
+NUMBER_LIKE += f"|{_WIDE}"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d\d?:\d\d:\d\d"
@@ -53,8 +55,14 @@ class Notation:
             if not pc.any(pc.match_substring(cells, other)).as_py():
                 return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
         text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
-        marks = rf"[ '\xa0\x{{202f}}{other if self.declared else ''}]"
-        grouped = matches(text, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{self.decimal}]\d*)?$")
+        if (wide := matches(text, _WIDE)).any():
+            text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
+        # 1,234 is in doubt, unless its column has a number like 1,234.5.
+        marks, fraction = rf"[ '\xa0\x{{202f}}{other}]", rf"([{self.decimal}]\d*)"
+        grouped = matches(text, rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+{fraction}?$")
+        if grouped.any() and not self.declared:
+            doubtful = grouped & matches(text, f"[{other}]")
+            grouped &= ~doubtful | (doubtful & matches(text, fraction)).any()
         if grouped.any():
             text = pc.if_else(grouped, pc.replace_substring_regex(text, marks, ""), text)
         certain = matches(text, NUMBER) & ~matches(text, _THOUSAND % f"[{other}]")
@@ -104,7 +112,7 @@ def label(cell: str) -> str:
 
 def folded(text: str) -> str:
     """What stays the same when someone types a label again."""
-    return unicodedata.normalize("NFKC", label(text)).casefold().removesuffix(".")
+    return unicodedata.normalize("NFKC", label(text)).casefold().removesuffix(".").replace("_", " ")
 
 
 def inert(cells: pa.Array) -> pa.Array:

@@ -24,6 +24,7 @@ _COUNTER_NAME = re.compile(
     r"|(^|[\W_])(index|idx|row|no|nr|number|order)\.?$"
 )
 """Unlike an ID, such a column is a factor if its values repeat, as a carbon number's do."""
+_AMOUNT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s.,]\S*)")
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$"
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])")
 
@@ -107,6 +108,9 @@ def _why_no_factor(sheet: Sheet, name: str, is_numeric: bool) -> str | None:
         return "is empty"
     if is_identifier or distinct == len(cells) > 3 or distinct > max(_MANY_LEVELS, len(cells) / 2):
         return "is text that labels the rows"
+    amounts = [_AMOUNT.fullmatch(cell.strip()) for cell in cells.unique()[_SAMPLE].to_pylist()]
+    if distinct > 2 and all(amounts) and len({amount[1] for amount in amounts if amount}) == 1:
+        return "has a unit beside each number (move it to the column's name)"
     return None
 
 

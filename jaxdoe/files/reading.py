@@ -18,7 +18,7 @@ _OTHER_FORMATS = {
 }
 _WITH_SHEET = re.compile(r"(?is)(.*\.(?:xls[xmb]?|ods)):(.+)")
 _ZIP, _OLD_EXCEL, _PARQUET, _NUMPY = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x93NUMPY"
-_TEXT_COPIES, _WORKBOOK_COPIES = 4, 30
+_TEXT_COPIES, _WORKBOOK_COPIES = 5, 30
 """Peak memory while reading, in multiples of the file's size."""
 
 

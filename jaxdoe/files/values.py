@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxdoe.files.cells import folded, label, matches
+from jaxdoe.files.cells import NUMBER, folded, label, matches
 from jaxdoe.files.header import ADVICE
 from jaxdoe.files.sheet import Sheet
 from jaxdoe.problem.checks import suggestion
@@ -102,5 +102,7 @@ def _no_number(sheet: Sheet, row: int, name: str, advice: str) -> ValueError:
     if matches(cell, r"^[-+]?\d+([.,]\d+)+$").all():
         problem = "may have a thousands separator. Add --decimal point or --decimal comma."
         return sheet.fault(row, name, problem)
-    could_be_name = row == 0 and matches(cell, r"\pL").all()
-    return sheet.fault(row, name, f"is not a number. {advice}" + f" {ADVICE}" * int(could_be_name))
+    others = [sheet.notation.text(column[:1]) for column in sheet.cells.columns if row == 0]
+    if len(others) > 1 and not any(matches(first, NUMBER).any() for first in others):
+        advice = f"Nor is any cell beside it. If they are units, delete the row. {ADVICE}"
+    return sheet.fault(row, name, f"is not a number. {advice}")

@@ -1,12 +1,13 @@
 """Formulas such as "a + b + a:b + a^2 + log(c)". formulaic parses them; it evaluates nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 from jaxdoe.problem.expression import MOST_NESTING, Node, Reader
 
 MOST_TERMS = 2000
 _MOST_POWER = 20
+_MOST_STEPS = 250_000
 
 Term = tuple[Node, ...]
 """The pieces that a term multiplies, a piece repeated for a power. The intercept is ()."""
@@ -27,7 +28,7 @@ def parse_formula(formula: str, names: Sequence[str]) -> list[Term]:
     response, _, text = reader.text.rpartition("~")
     try:
         tree = parser.parse(text, target=parser.Target.AST)
-    except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError):
+    except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError, AttributeError):
         raise reader.error("its brackets or operators do not match up.") from None
     terms = _Algebra(reader, reader.original(response.strip())).terms(tree, 0)
     if not any(terms):
@@ -39,7 +40,7 @@ class _Algebra:
     """Wilkinson's operators, as in R, except that a power of one term is a real power."""
 
     def __init__(self, reader: Reader, response: str) -> None:
-        self.reader, self.response = reader, response
+        self.reader, self.response, self.steps = reader, response, 0
 
     def terms(self, tree: Any, depth: int) -> list[Term]:
         if depth > MOST_NESTING:
@@ -59,7 +60,8 @@ class _Algebra:
                     kept.setdefault(_key(term), term)
                 else:
                     kept.pop(_key(term), None)
-        return self._limited(list(kept.values()))
+        self._limited(kept, len(kept))
+        return list(kept.values())
 
     def _operation(self, tree: Any, depth: int) -> list[Term]:
         symbol = tree.operator.symbol
@@ -94,7 +96,7 @@ class _Algebra:
                 # As in R, a:a is a; a:a^2 keeps the higher power.
                 extra = [x for k, x in enumerate(b) if b[: k + 1].count(x) > a.count(x)]
                 crossed.setdefault(_key(term := self._modest((*a, *extra))), term)
-            self._limited(list(crossed))
+            self._limited(crossed, len(right))
         return list(crossed.values())
 
     def _leaf(self, token: Any) -> Term:
@@ -118,10 +120,15 @@ class _Algebra:
             raise self.reader.error(f"a term multiplies more than {_MOST_POWER} values.")
         return term
 
-    def _limited(self, terms: list[Any]) -> list[Any]:
+    def _limited(self, terms: Sized, steps: int) -> None:
+        """Terms that cancel or repeat cost time without adding up, so the steps count too."""
         if len(terms) > MOST_TERMS:
             raise self.reader.error(f"it has more than {MOST_TERMS:,} terms.")
-        return terms
+        self.steps += steps
+        if self.steps > _MOST_STEPS:
+            raise self.reader.error(
+                f"multiplying it out takes more than {_MOST_STEPS:,} steps. Simplify it."
+            )
 
 
 def _key(term: Term) -> frozenset[tuple[Node, int]]:

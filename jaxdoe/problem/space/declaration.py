@@ -15,6 +15,9 @@ from jaxdoe.problem.space.axis import Axis
 from jaxdoe.problem.space.constraints import read_constraint
 from jaxdoe.problem.space.region import Forbidden, Linear, Region
 
+_LARGEST = 1e150
+"""Its square is still a float64."""
+
 
 def read_region(
     factors: Any, mixture: Any, total: Any, constraints: Any, forbidden: Any, steps: Any
@@ -171,4 +174,6 @@ def _entries(given: Any) -> list[Any]:
 
 
 def _is_number(value: Any) -> bool:
+    if isinstance(value, Real) and _LARGEST < abs(value) != math.inf:
+        raise ValueError(f"A number in a space may be at most {_LARGEST:g}. Use larger units.")
     return isinstance(value, Real)

@@ -21,6 +21,10 @@ def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ValueError("The file is not UTF-8 text. Save it with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"The file is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise ValueError("The file's brackets or dotted keys are nested too deeply.") from None
+    except ValueError:
+        raise ValueError("The file has a number with thousands of digits.") from None
 
     _require_known(arguments, ("factors", *_OPTIONS), "The file")
     factors = arguments.get("factors")
