@@ -202,7 +202,7 @@ def test_progress_rises_to_one():
         ([1, 2, 3], {"metric": "mahalonobis"}, "Did you mean 'mahalanobis'"),
         ([1, 2, 3], {"components": 1}, "only to metric"),
         ([1, 2, 3], {"metric": "mahalanobis", "components": 2}, "only 1 independent"),
-        (np.eye(3), {"existing": np.eye(2)}, "existing has 2 columns .* have 3"),
+        (np.eye(3), {"existing": np.eye(2)}, "existing has 2 columns, not the 3"),
         (np.empty((0, 2)), {}, "no rows"),
     ],
 )

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import truth
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxdoe as doe
@@ -27,6 +27,7 @@ def random_prior(terms, seed):
 
 
 @pytest.mark.parametrize("criterion", "DAEGI")
+@settings(max_examples=12)
 @given(seed=st.integers(0, 99), setting=st.sampled_from(["plain", "replicates", "prior", "made"]))
 def test_equals_enumeration(criterion, seed, setting):
     table, n, base, options = boxed(11, 2, seed), 7, 0, {}

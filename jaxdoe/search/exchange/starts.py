@@ -10,6 +10,8 @@ from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.sources import Source
 from jaxdoe.search.spread.kernels import kennard_stone_order
 
+_TERMS = 16
+
 
 class Starts:
     """Builds non-singular designs from a few hundred candidates, among them `spanning`."""
@@ -41,7 +43,7 @@ class Starts:
         if kennard_stone:
             picks = min(n, len(rows))
             whitened = (self.terms @ self.basis[..., :terms, :]).reshape(len(rows), -1)
-            points = padded(whitened[:, : self.basis.shape[-1]], bucket(len(rows), 512))
+            points = padded(_widened(whitened[:, : self.basis.shape[-1]]), bucket(len(rows), 512))
             spread = kennard_stone_order(points, picks, len(rows), tolerance=LEVEL)
             proposals[0, :picks] = np.asarray(spread)[:picks]
         proposals = proposals * count + labels[order]
@@ -51,8 +53,8 @@ class Starts:
         runs = judge.blocking.attach(self.terms[positions], blocks)
         size, slots = bucket(len(runs), 512), bucket(n, 64)
         designs = kernels.complete(
-            padded(runs @ self.basis, size),
-            judge.problem.base @ self.basis,
+            padded(_widened(runs @ self.basis), size),
+            _widened(_widened(judge.problem.base @ self.basis).mT).mT,
             padded(proposals.T, slots, -1).T,
             padded(labels[order], slots),
             supply(self.source.limits(rows)[positions], positions, blocks, size),
@@ -62,6 +64,12 @@ class Starts:
         if not any(frames):
             raise _singular(judge)
         return [frame for frame in frames if frame]
+
+
+def _widened(rows: np.ndarray) -> np.ndarray:
+    """With terms of zeros, which change no start, so that models of like size share a program."""
+    spare = -rows.shape[-1] % _TERMS if rows.ndim == 2 else 0
+    return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, spare)])
 
 
 def _singular(judge: Judge) -> ValueError:

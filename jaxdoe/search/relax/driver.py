@@ -15,7 +15,7 @@ from jaxdoe.search.relax.measure import Measure, Relaxation
 from jaxdoe.search.relax.solvers import by_gradient, by_newton
 
 _POOL = 4095
-_SIZES = (64, 128, 256, 512, 768, 1024, 1536, 2048, 3072)
+_SIZES = (64, 256, 512, 768, 1024, 1536, 2048, 3072)
 _ROUGH = 0.01
 _PATIENCE = 4
 
@@ -40,7 +40,8 @@ def solve(
 ) -> tuple[Measure, float]:
     """The weights with the smallest gap, from `state` on; and the highest floor that was proven."""
     search = _Search(relaxation, state, tol, progress)
-    for _ in range(method.gradient_rounds):
+    needs_pool = method.optimizer is not None or not (method.newton_rounds and search.is_small)
+    for _ in range(method.gradient_rounds * needs_pool):
         if search.goes_on:
             search.gradient_round(method)
     search.idle = 0
@@ -57,6 +58,9 @@ class _Search:
         self.relaxation, self.tol, self.progress = relaxation, tol, progress
         self.state = self.best = self.start = state
         self.floor, self.idle, self.size = state.floor, 0, 0
+        self.usable = np.count_nonzero(relaxation.caps)
+        # Newton's method can then take all candidates at once.
+        self.is_small = self.usable < _SIZES[1]
         self.support: np.ndarray | None = None
         self.random = np.random.default_rng(0)
         # On a grid whole orbits tie. Taking the lowest indices would take one corner of each.
@@ -84,7 +88,7 @@ class _Search:
             wanted = max(1.5 * count, 4 * terms, 2 / caps[caps > 0].min())
         else:
             wanted = max(1.4 * len(self.support), self.size + (self.idle > 0))
-        wanted = min(wanted, np.count_nonzero(caps) + 1)
+        wanted = self.usable + 1 if self.is_small else min(wanted, self.usable + 1)
         self.size = min(next((size for size in _SIZES if size >= wanted), largest), largest)
         room = 3 * self.size // 4
         kept = self._heaviest(room) if self.support is None else self.support[:room]
@@ -97,7 +101,7 @@ class _Search:
             return
 
         # There is no point in solving exactly on a set that still lacks much of the support.
-        rough = 0 if len(rows) == np.count_nonzero(caps) else min(self.best.gap, 1) ** 2 / 100
+        rough = 0 if len(rows) == self.usable else min(self.best.gap, 1) ** 2 / 100
         goal = max(rough, self.tol / (10 if self.relaxation.goal.is_kinked else 300), 1e-14)
         weights, used, dual = by_newton(self.relaxation, state, rows, self.size, goal)
         order = np.argsort(-weights)
