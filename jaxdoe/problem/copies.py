@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxdoe.problem.blocks import Values
+from jaxdoe.problem.resident import Values, fetched, positions
 from jaxdoe.problem.table import notes
 
 _SAMPLE = 1000
@@ -45,16 +45,17 @@ def unused_rows(candidates: Values, existing: np.ndarray, sources: Any = None) -
     unused = np.ones(len(candidates), bool)
     if not len(existing):
         return unused
-    values = np.asarray(candidates)
+    sample = np.asarray(candidates[:_SAMPLE])
     with np.errstate(over="ignore", invalid="ignore"):
         # A column may have been float32, and the runs typed in with more digits.
-        sample, short = values[:_SAMPLE], existing.astype(np.float32)
+        short = existing.astype(np.float32)
         was_short = (sample.astype(np.float32) == sample).all(0) & (sample % 1 != 0).any(0)
     existing = np.where(was_short, short, existing)
-    rows = np.flatnonzero(np.isin(values[:, 0], existing[:, 0]))
-    for column in range(1, values.shape[1]):
-        rows = rows[np.isin(values[rows, column], existing[:, column])]
-    made, kinds = np.split(first_copies(np.concatenate([existing, values[rows]])), [len(existing)])
+    rows = positions(candidates.__array_namespace__().isin(candidates[:, 0], existing[:, 0]))
+    for column in range(1, candidates.shape[1]):
+        rows = rows[np.isin(fetched(candidates[:, column], rows), existing[:, column])]
+    alike = np.concatenate([existing, fetched(candidates, rows)])
+    made, kinds = np.split(first_copies(alike), [len(existing)])
     times_made = np.bincount(made, minlength=len(existing) + len(rows))
     spent = copies_before(kinds) < times_made[kinds]
     if sources is not None and (~spent & (times_made[kinds] > 0)).any():

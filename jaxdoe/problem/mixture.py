@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from jaxdoe.core.numerics import matmul
 from jaxdoe.problem.blocks import Blocks, scattered
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.factors import Factors, Mixture
 
 # Files round their numbers: three times 0.333 still counts as a total of 1.
 _ROUNDING = 0.011
 _SAMPLE = 2000
+
+_sums = compiled(matmul)
 
 
 def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
@@ -29,7 +33,7 @@ def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
     components = np.array(columns)[np.abs(weights / weights[loadings.argmax()] - 1) < 0.5]
     if len(components) < 2:
         return None
-    sums = np.asarray(blocks.values[: blocks.count, components].sum(1))
+    sums = blocks.map(_sums, 1.0 * np.isin(range(len(spans)), components))
     total, slack = float(np.median(sums)), np.ptp(sums)
     if slack > min(2 * _ROUNDING * total, 0.1 * spans[components].min()):
         return None

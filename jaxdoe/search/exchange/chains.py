@@ -8,6 +8,7 @@ import numpy as np
 from jaxdoe.core.exchange import LEAVE_BAN, RETURN_BAN, Bans, Supply
 from jaxdoe.problem.blocks import leading, padded
 from jaxdoe.problem.regression import square_root
+from jaxdoe.problem.resident import Values, fetched
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.pace import pace_for
@@ -38,15 +39,15 @@ class Chains:
         self.pace = pace_for(source.count * judge.blocking.count, slots, layers)
         self.slots, self.size = self.pace.slots, self.pace.size
 
-    def offers(self, frame: Frame, batch: Batch, gains: np.ndarray) -> Offers:
+    def offers(self, frame: Frame, batch: Batch, gains: Values) -> Offers:
         """The best of a scored batch: as many as fit in the working set beside the design."""
         room = self.size - min(len(frame.design), self.slots)
         best = leading(gains.ravel(), room + len(frame.design) * gains.shape[1])
         positions, blocks = np.divmod(best, gains.shape[1])
-        rows = batch.numbers(positions)
+        rows, gains = batch.numbers(positions), fetched(gains.ravel(), best)
         stocked = self.source.left(rows, frame.design) > 0
-        kept = leading(np.where(stocked, gains.flat[best], -np.inf), room)
-        return Offers(rows[kept], blocks[kept], gains.flat[best[kept]])
+        kept = leading(np.where(stocked, gains, -np.inf), room)
+        return Offers(rows[kept], blocks[kept], gains[kept])
 
     def run(self, frames: list[Frame], offers: Offers, best: Frame | None = None) -> Frame:
         """The best design that chains from `frames` meet; if `best` is as good, where they end.

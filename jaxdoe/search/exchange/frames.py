@@ -9,6 +9,7 @@ from jaxdoe.core.criteria import Criterion
 from jaxdoe.problem.blocks import Blocks, bucket, padded
 from jaxdoe.problem.goal import Goal
 from jaxdoe.problem.regression import Regression
+from jaxdoe.problem.resident import Values
 from jaxdoe.search.exchange import kernels
 
 _SLOTS = (32, 48, 64, 96, 128)
@@ -71,19 +72,15 @@ class Judge:
     def fitted(self, blocks: Blocks) -> Blocks:
         return self.problem.candidates.for_width(blocks, self.block_slots)
 
-    def sensitivity(self, frame: Frame, blocks: Blocks) -> np.ndarray:
+    def sensitivity(self, frame: Frame, blocks: Blocks) -> Values:
         """Rows × blocks."""
         views = [self.view(frame, block) for block in range(self.blocking.count)]
-        return np.column_stack([blocks.map(kernels.sensitivity, v, frame.criterion) for v in views])
+        return _columns([blocks.scores(kernels.sensitivity, v, frame.criterion) for v in views])
 
-    def best_gains(self, frame: Frame, blocks: Blocks) -> np.ndarray:
+    def best_gains(self, frame: Frame, blocks: Blocks) -> Values:
         """The gain of each row's best swap into each block: rows × blocks."""
-        return np.column_stack(
-            [
-                blocks.map(kernels.best_gains, *self.swaps_into(frame, block))
-                for block in range(self.blocking.count)
-            ]
-        )
+        swaps = [self.swaps_into(frame, block) for block in range(self.blocking.count)]
+        return _columns([blocks.scores(kernels.best_gains, *into) for into in swaps])
 
     def paired(self, frame: Frame, entering: np.ndarray, leaving: np.ndarray) -> np.ndarray:
         """The exact gain of each swap, given by rows of X."""
@@ -100,3 +97,12 @@ class Judge:
         own, effects = np.split(frame.basis, [len(candidates.model.names)], axis=-2)
         shift = self.blocking.effects[block] @ effects
         return kernels.View(candidates.reader, own, shift[..., None, :])
+
+
+def best_block(scores: Values) -> Values:
+    """Each row's highest score in any block."""
+    return scores[:, 0] if scores.shape[1] == 1 else scores.max(1)
+
+
+def _columns(parts: list[Values]) -> Values:
+    return parts[0][:, None] if len(parts) == 1 else parts[0].__array_namespace__().stack(parts, 1)

@@ -9,7 +9,8 @@ import numpy as np
 from jaxdoe.core.criteria import Screened
 from jaxdoe.problem.blocks import Blocks, leading
 from jaxdoe.problem.copies import first_copies
-from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.problem.resident import Values, assigned, fetched, positions
+from jaxdoe.search.exchange.frames import Frame, Judge, best_block
 from jaxdoe.search.exchange.stock import Stock
 
 _POOL = 4096
@@ -53,7 +54,7 @@ class Source(ABC):
     def reachable(self, frame: Frame) -> Batch:
         """Every candidate that could help."""
 
-    def favour(self, batch: Batch, gains: np.ndarray) -> None:  # noqa: B027
+    def favour(self, batch: Batch, gains: Values) -> None:  # noqa: B027
         """Hear how everything `reachable` scored."""
 
     def left(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
@@ -71,7 +72,8 @@ class TableSource(Source):
         self.pool_size = max(_POOL, 4 * len(judge.labels))
         self.is_small = self.blocks.count <= self.pool_size
         self.usable = stock.counts > 0
-        self.count = int(self.usable.sum())
+        self.spent = np.flatnonzero(~self.usable)
+        self.count = self.blocks.count - len(self.spent)
         self.pool = self._batch(np.flatnonzero(self.usable)) if self.is_small else None
 
     def points(self, rows: np.ndarray) -> np.ndarray:
@@ -84,10 +86,11 @@ class TableSource(Source):
         return self.stock.counts[rows]
 
     def start_rows(self, typical: Frame, count: int) -> np.ndarray:
-        scores = np.where(self.usable, self.judge.sensitivity(typical, self.blocks).max(1), -np.inf)
+        scores = self._of_usable(self.judge.sensitivity(typical, self.blocks))
         self.pool = self._batch(rows := leading(scores, self.pool_size))
         sample = self.stock.representatives(typical.design)
-        return np.union1d(sample[self.usable[sample]], rows[leading(scores[rows], count)])
+        best = rows[leading(fetched(scores, rows), count)]
+        return np.union1d(sample[self.usable[sample]], best)
 
     def nearby(self, frame: Frame) -> Batch:
         assert self.pool is not None
@@ -99,15 +102,19 @@ class TableSource(Source):
         if isinstance(frame.criterion, Screened):
             return self._batch(np.flatnonzero(self.usable))
         scores = self.judge.sensitivity(frame, self.blocks)
-        weakest = scores[frame.design, self.judge.labels].min()
-        scores = np.where(self.usable, scores.max(1), -np.inf)
-        wanted = scores >= weakest * (1 - 1e-6)
-        wanted[leading(scores, self.pool_size)] = True
-        return self._batch(np.flatnonzero(wanted))
+        weakest = fetched(scores, frame.design)[range(len(frame.design)), self.judge.labels].min()
+        scores = self._of_usable(scores)
+        wanted = positions(scores >= weakest * (1 - 1e-6))
+        if len(wanted) < self.pool_size:
+            wanted = np.union1d(wanted, leading(scores, self.pool_size))
+        return self._batch(wanted)
 
-    def favour(self, batch: Batch, gains: np.ndarray) -> None:
+    def favour(self, batch: Batch, gains: Values) -> None:
         if not self.is_small:
-            self.pool = self._batch(batch.numbers(leading(gains.max(1), self.pool_size)))
+            self.pool = self._batch(batch.numbers(leading(best_block(gains), self.pool_size)))
+
+    def _of_usable(self, scores: Values) -> Values:
+        return assigned(best_block(scores), self.spent, -np.inf)
 
     def _batch(self, rows: np.ndarray) -> Batch:
         whole = len(rows) == self.blocks.count

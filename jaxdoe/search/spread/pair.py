@@ -10,6 +10,7 @@ import numpy as np
 from jaxdoe.core.distances import FARTHEST, Metric
 from jaxdoe.problem.blocks import Blocks, padded
 from jaxdoe.problem.geometry import Geometry
+from jaxdoe.problem.resident import positions
 from jaxdoe.search.spread import kernels
 
 # Splitting a set of rows costs about as much as screening this many pairs for each row.
@@ -22,13 +23,13 @@ def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int,
     if sketches.count == 1:
         return 0, 0
     search = _Search(geometry, sketches, tile)
-    squared_radii = np.asarray(sketches.values[: sketches.count, -1])
-    outermost = np.array([squared_radii.argmax()])
+    squared_radii = sketches.values[: sketches.count, -1]
+    outermost = np.array([int(squared_radii.argmax())])
     others = padded(sketches.take(outermost), tile)
-    reach = sketches.map(kernels.distance_bound, others, 0, 1, FARTHEST)
-    search.record(outermost, np.array([reach.argmax()]))
-    least = np.sqrt(search.level) - np.sqrt(float(squared_radii[outermost[0]]))
-    rows = np.flatnonzero(squared_radii >= np.float32(max(least, 0) ** 2))
+    reach = sketches.scores(kernels.distance_bound, others, 0, 1, FARTHEST)
+    search.record(outermost, np.array([int(reach.argmax())]))
+    least = np.sqrt(search.level) - np.sqrt(float(others[0, -1]))
+    rows = positions(squared_radii >= np.float32(max(least, 0) ** 2))
     pending = [(rows, rows)] if len(rows) else []
     while pending:
         pending += search.visit(*pending.pop())

@@ -11,6 +11,7 @@ import numpy as np
 from jaxdoe.core.distances import NEAREST
 from jaxdoe.problem.blocks import Blocks, block_rows, bucket, padded
 from jaxdoe.problem.geometry import Geometry
+from jaxdoe.problem.resident import Values, assigned, fetched, is_resident, positions, ranked
 from jaxdoe.search.progress import Progress
 from jaxdoe.search.spread import kernels
 from jaxdoe.search.spread.pair import farthest_pair
@@ -31,10 +32,8 @@ def spread(
     """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group."""
     blocks, weights = geometry.blocks, geometry.metric.weights
     plain = groups is None and not len(geometry.existing)
-    if plain and len(blocks.values) <= shortlist_size(len(weights)):
-        order = kernels.kennard_stone_order(
-            blocks.values, n, blocks.count, weights, geometry.tolerance
-        )
+    if plain and max(blocks.count, blocks.size) <= shortlist_size(len(weights)):
+        order = kernels.kennard_stone_order(*blocks, n, blocks.count, weights, geometry.tolerance)
         return np.asarray(order)[:n].copy()
     sketches = blocks.transform(kernels.sketch, geometry.metric)
     search = _Spread(geometry, n, available.copy(), groups, progress)
@@ -45,8 +44,7 @@ def spread(
             if search.left and search.available[row]:
                 search.take(np.array([row]))
     if search.left:
-        bound = search.bound(sketches, 0)
-        bound[~search.available] = -np.inf
+        bound = assigned(search.bound(sketches, 0), np.flatnonzero(~search.available), -np.inf)
         search.narrow(np.arange(len(bound)), sketches, bound, _BELOW_ANY_DISTANCE)
     return np.array(search.picks)
 
@@ -90,25 +88,26 @@ class _Spread:
         self.remember(self.blocks.take(rows))
         self.progress(1 - self.left / self.n)
 
-    def bound(self, sketches: Blocks, since: int) -> np.ndarray:
+    def bound(self, sketches: Blocks, since: int) -> Values:
         """At least the squared distance to the nearest of `points[since:]`."""
         others = kernels.sketch(self.points, self.metric)
-        return sketches.map(kernels.distance_bound, others, since, self.count, NEAREST)
+        return sketches.scores(kernels.distance_bound, others, since, self.count, NEAREST)
 
-    def distance(self, blocks: Blocks, since: int) -> np.ndarray:
+    def distance(self, blocks: Blocks, since: int) -> Values:
         weights = self.metric.weights
-        return blocks.map(kernels.nearest_distance, self.points, since, self.count, weights)
+        return blocks.scores(kernels.nearest_distance, self.points, since, self.count, weights)
 
-    def narrow(self, rows: np.ndarray, sketches: Blocks, bound: np.ndarray, floor: float) -> None:
+    def narrow(self, rows: np.ndarray, sketches: Blocks, bound: Values, floor: float) -> None:
         """Pick among `rows`, which ascend, for as long as the winner clearly beats `floor`."""
-        last = len(rows) <= max(self.block, 16 * self.size)
+        # An accelerator passes over all rows sooner than the host could sort them into tiers.
+        last = is_resident(bound) or len(rows) <= max(self.block, 16 * self.size)
         exact = None
         while self.left:
             picked, known = len(self.picks), self.count
             cut = max(floor, self._cut(bound, last))
-            kept = np.flatnonzero(bound > cut)
+            kept = positions(bound > cut)
             if last:
-                self._pick(rows[kept], bound[kept], cut)
+                self._pick(rows[kept], fetched(bound, kept), cut)
             elif len(kept):
                 self.narrow(rows[kept], sketches.subset(kept, self.block), bound[kept], cut)
             if cut == floor and (self.groups is None or self.count == known):
@@ -116,18 +115,20 @@ class _Spread:
             if self.count == known:
                 # Too many rows are level at the top, in truth or as far as float32 can tell.
                 if exact is None:
-                    exact = self.blocks.subset(rows, self.block)
-                    bound = np.where(self.available[rows], self.distance(exact, 0), -np.inf)
-                if bound.max() * (1 - self.tolerance) <= floor:
+                    whole = len(rows) == self.blocks.count
+                    exact = self.blocks if whole else self.blocks.subset(rows, self.block)
+                    taken = np.flatnonzero(~self.available[rows])
+                    bound = assigned(self.distance(exact, 0), taken, -np.inf)
+                if float(bound.max()) * (1 - self.tolerance) <= floor:
                     return
-                self._break_tie(rows, bound)
+                bound = self._break_tie(rows, bound)
             if self.left:
                 newer = self.distance(exact, known) if exact else self.bound(sketches, known)
-                np.minimum(bound, newer, out=bound)
+                bound = bound.__array_namespace__().minimum(bound, newer)
                 at = np.searchsorted(rows, self.picks[picked:]).clip(max=len(rows) - 1)
-                bound[at[~self.available[rows[at]]]] = -np.inf
+                bound = assigned(bound, at[~self.available[rows[at]]], -np.inf)
 
-    def _cut(self, bound: np.ndarray, last: bool) -> float:
+    def _cut(self, bound: Values, last: bool) -> float:
         """The bound that a shortlist's worth of rows exceed, or else about an eighth of them."""
         keep, block = self.size, self.block
         if not last:
@@ -137,7 +138,7 @@ class _Spread:
             # A somewhat larger set pays if it is likely to last until the final pick.
             lasting = int(np.count_nonzero(bound > self._final_distance()))
             keep = lasting if keep < lasting < len(bound) // 2 else keep
-        return float(np.partition(bound, -keep - 1)[-keep - 1]) if keep < len(bound) else -np.inf
+        return ranked(bound, keep + 1)
 
     def _final_distance(self) -> float:
         """A guess at the last pick's squared distance, which falls as a power of the count."""
@@ -147,18 +148,18 @@ class _Spread:
         halving = distances[-1] - np.interp(counts[-1] - np.log(2), counts, distances)
         return 0.95 * np.exp(distances[-1] + halving * np.log2(1 + self.left / self.count))
 
-    def _break_tie(self, rows: np.ndarray, distance: np.ndarray) -> None:
-        level = distance.max() * (1 - self.tolerance)
-        tied = np.flatnonzero(distance >= level)[: self.size]
+    def _break_tie(self, rows: np.ndarray, distance: Values) -> Values:
+        level = float(distance.max()) * (1 - self.tolerance)
+        tied = positions(distance >= level, self.size)
         floor = level * (1 - self.tolerance) if level > 0 else _BELOW_ANY_DISTANCE
-        distance[tied] = self._pick(rows[tied], distance[tied], floor)
+        return assigned(distance, tied, self._pick(rows[tied], fetched(distance, tied), floor))
 
     def _pick(self, rows: np.ndarray, bound: np.ndarray, floor: float) -> np.ndarray:
         """Pick from a shortlist, and return its new bounds."""
         if not len(rows):
             return bound
         picks = kernels.pick_farthest(
-            self.blocks.subset(rows, self.size).values,
+            *self.blocks.subset(rows, self.size),
             padded(bound.astype(float), self.size, -np.inf),
             self.points,
             self.count,
