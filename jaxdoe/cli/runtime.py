@@ -1,17 +1,28 @@
-"""JAX settings that suit a command, and that a library must not make for its caller."""
+"""Settings that suit a command, and that a library must not make for its caller."""
 
+import atexit
+import gc
 import os
 import stat
 from pathlib import Path
 
+_OBJECTS_A_COLLECTION = 500_000
+
 
 def configure_jax() -> None:
     """Set defaults in the environment, which JAX reads when it is first imported."""
+    _collect_seldom()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_folder()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "0")
+
+
+def _collect_seldom() -> None:
+    """Imports and tracing make many objects and little garbage, and none matters at the exit."""
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _private_folder() -> Path | None:
