@@ -1,7 +1,9 @@
 """Every case, by name."""
 
-from benches import approximate, kennard_stone, optimal
+from benches import approximate, files, kennard_stone, optimal
 
 CASES = {
-    case.name: case for module in (kennard_stone, optimal, approximate) for case in module.CASES
+    case.name: case
+    for module in (kennard_stone, optimal, approximate, files)
+    for case in module.CASES
 }

@@ -25,6 +25,7 @@ from jaxdoe.cli.options import (
     Results,
     Seed,
 )
+from jaxdoe.cli.terminal import say
 from jaxdoe.files.options import ALL_COLUMNS, DETECTED
 
 
@@ -173,6 +174,8 @@ def robust(
 
     paths = {"candidates": (candidates,), "existing": existing}
     job = Job(columns, reading, results, data, model, **paths, region=region)
+    if existing and data.response is None:
+        say("No --response is named, so the existing runs count as not yet measured.")
     y, prior = job.tables.y("existing"), job.prior()
     with job.running("Searching") as progress:
         design = doe.robust(

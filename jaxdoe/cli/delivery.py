@@ -62,7 +62,7 @@ class Delivery:
             names = distinct_names(table)
             fields["table"] = [dict(zip(names, row, strict=True)) for row in rows]
             whole = _plain({"title": result.title, "summary": result.summary, **fields})
-            print_bytes(f"{json.dumps(whole, ensure_ascii=False, default=str)}\n".encode())
+            print_bytes(f"{json.dumps(whole, default=str)}\n".encode())
         say(repr(result) if summary is None else summary)
         self.draw(result)
 

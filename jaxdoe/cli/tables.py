@@ -12,7 +12,7 @@ import jaxdoe as doe
 from jaxdoe.cli.terminal import say
 from jaxdoe.files.cells import folded
 from jaxdoe.files.earlier import added_columns, candidate_rows, restored
-from jaxdoe.files.factors import choose_factors
+from jaxdoe.files.factors import choose_factors, is_remark
 from jaxdoe.files.options import ALL_COLUMNS, STANDARD_STREAM, Columns, Reading
 from jaxdoe.files.reading import read_sheet
 from jaxdoe.files.sheet import Sheet
@@ -92,8 +92,16 @@ class Tables:
         ignore = [n for n in columns.ignore if n in sheet or not any(n in o for o in others)]
         if self.response is not None and (self.response in sheet or role != "candidates"):
             ignore.append(self.response)
+        insisted = set(map(sheet.find, columns.factors + columns.categorical))
+        if not columns.factors:
+            settled = insisted | set(map(sheet.find, ignore))
+            for name in sheet.names:
+                if name not in settled and is_remark(name, sheet, others):
+                    say(
+                        f"{sheet.source}: {name!r} has the same text in every row, and is left out."
+                    )
+                    ignore.append(name)
         if role != "candidates":
-            insisted = set(map(sheet.find, columns.factors + columns.categorical))
             added = {k: name for k, name in added_columns(sheet).items() if name not in insisted}
             ignore += added.values()
             if name := added.get("block"):

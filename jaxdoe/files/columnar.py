@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from tokenize import TokenError
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,8 @@ def read_parquet(data: bytes, source: str, reading: Reading) -> Sheet:
         file = parquet.ParquetFile(pa.BufferReader(data))
         require_room_for(source, (file.metadata.num_rows, file.metadata.num_columns))
         table = file.read()
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{source} is a damaged Parquet file: {error}") from None
     return _sheet(table, source, reading)
 
@@ -33,7 +35,7 @@ def read_array(data: bytes, source: str, reading: Reading) -> Sheet:
         names = array.dtype.names
         columns = [array[name] for name in names] if names else list(np.atleast_2d(array.T))
         table = pa.table(columns, names=names or [f"x{k + 1}" for k in range(len(columns))])
-    except (ValueError, pa.ArrowException) as error:
+    except (ValueError, SyntaxError, TokenError, pa.ArrowException) as error:
         raise ValueError(f"{source} is no plain array of rows × columns: {error}") from None
     return _sheet(table, source, reading)
 

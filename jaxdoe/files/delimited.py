@@ -33,6 +33,8 @@ def read_delimited(data: bytes, source: str, reading: Reading) -> Sheet:
     separator = _separator(text[max((reading.header or 0) - 1, 0) :], reading.separator)
     start, width = _start(text, source, separator, reading.header)
     cells, lines = split_records(data, sum(map(len, head[: start - 1])), source, separator, width)
+    if not len(lines):
+        raise ValueError(f"{source} is empty.")
     notation = Notation.of(sample_of(cells.columns), separator, reading.decimal)
     sheet = Sheet(source, (), cells, lines, notation, separator)
     if reading.separator is None:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -72,6 +73,17 @@ def choose_factors(sheet: Sheet, columns: Columns, model: str | None = None) -> 
                 f"{sheet.source}: the factor {name!r} counts the rows. If it is an ID, --ignore it."
             )
     return pa.table(factors)
+
+
+def is_remark(name: str, sheet: Sheet, others: Iterable[Sheet]) -> bool:
+    """Whether a column has one text throughout, here and in any other sheet that has it."""
+    if sheet.names.count(name) > 1 or len(sheet) < 2:
+        return False
+    sample = sheet.column(name, _SAMPLE).unique()
+    if len(sample) > 1 or matches(sample, f"^$|{NUMBER_LIKE}").any():
+        return False
+    columns = (other.column(name) for other in (sheet, *others) if name in other)
+    return all(column.unique().equals(sample) for column in columns)
 
 
 def _is_numeric(sheet: Sheet, name: str) -> bool:

@@ -111,7 +111,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, styles: dict[type,
 
 
 def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> Rows:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows: Rows = sheet.to_python(count is not None, count, preserve_errors=True)
     return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import signal
 from pathlib import Path
 
@@ -36,6 +37,35 @@ def test_chosen_rows_pass_through_unchanged(jaxdoe):
 def test_standard_input(jaxdoe, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(LINE.encode())))
     assert jaxdoe("kennard-stone - -n 2 --factors x").out == "row,code,x\n1,007,0.0\n5,011,1e1\n"
+
+
+def test_json_and_a_figure(jaxdoe):
+    _, out, _ = jaxdoe("kennard-stone line.csv -n 2 --ignore code --json --plot runs.png")
+    runs = [{"row": 1, "code": "007", "x": 0}, {"row": 5, "code": "011", "x": 10}]
+    assert json.loads(out)["table"] == runs
+    assert Path("runs.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_workbook_is_not_overwritten_by_way_of_its_sheet(jaxdoe):
+    pd.read_csv("grid.csv").to_excel("in.xlsx", sheet_name="new", index=False)
+    assert "never overwritten" in jaxdoe("optimal in.xlsx:new -n 4 -o in.xlsx").err
+
+
+def test_the_row_column_tells_which_of_two_equal_rows_has_been_run(jaxdoe):
+    Path("in.csv").write_text("x\n0\n0\n5\n9\n9\n")
+    Path("one.csv").write_text("row,x\n2,0\n")
+    Path("two.csv").write_text("row,x,y\n5,9,1\n")
+    out = jaxdoe("optimal in.csv -n 2 --existing one.csv --existing two.csv").out
+    assert sorted(run["row"] for run in records(out)) == ["1", "4"]
+
+
+def test_a_remark_on_every_row_is_left_out_unless_another_table_differs(jaxdoe):
+    Path("in.csv").write_text("x,site\n0,Lyon\n1,Lyon\n5,Lyon\n")
+    _, out, err = jaxdoe("kennard-stone in.csv -n 2")
+    assert out == "row,x,site\n1,0,Lyon\n3,5,Lyon\n"
+    assert "'site' has the same text in every row" in err
+    Path("done.csv").write_text("x,site\n0,Metz\n")
+    assert "'Metz' is no level" in jaxdoe("kennard-stone in.csv -n 2 --existing done.csv").err
 
 
 def test_groups_come_whole(jaxdoe):
@@ -114,6 +144,8 @@ def test_a_space_stands_in_for_the_candidates(jaxdoe):
         ("optimal grid.csv -n 4 -o absent/runs.csv", "there is no folder"),
         ("optimal grid.csv -n 4 -o ./grid.csv", "never overwritten"),
         ("optimal grid.csv -n 4 --existing line.csv -o line.csv", "never overwritten"),
+        ("optimal grid.csv -n 4 --plot runs.doc", "--plot needs a .png"),
+        ("optimal grid.csv -n 4 --plot absent/runs.png", "there is no folder"),
         ("optimal space.toml -n 4 --ignore heat", "lists its own factors"),
         ("evaluate - -", "Only one table"),
         ("kennard-stone space.toml -n 4", "use jaxdoe optimal"),

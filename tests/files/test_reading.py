@@ -8,6 +8,7 @@ import pytest
 from jaxdoe.files.factors import choose_factors
 from jaxdoe.files.options import ALL_COLUMNS, Columns, Reading
 from jaxdoe.files.reading import read_sheet
+from jaxdoe.files.values import matching_factors
 
 CLEAN = "°C,bar,métal\n300.5,-1.25,Pd\n310,0.1,None\n1320.75,2,Pd\n305,4.5,NA\n"
 FACTORS = {
@@ -41,6 +42,9 @@ SAVED = {
     "padded title": "Trial 7;;\n;;\n" + EUROPEAN,
     "spaces": CLEAN.replace(",", " , "),
     "quotes": CLEAN.replace("Pd", '"Pd"').replace("310", '"310"'),
+    "commas between thousands": CLEAN.replace("1320.75", '"1,320.75"'),
+    "points between thousands": EUROPEAN.replace("1320", "1.320"),
+    "full-width digits": CLEAN.replace("0.1", "\uff10\uff0e\uff11"),
     "typographic minus": CLEAN.replace("-", "−"),
 }
 
@@ -66,6 +70,10 @@ def test_the_form_of_a_file_does_not_change_its_factors(form):
         (CLEAN.replace("None", '"None'), "line 3 opens a quote"),
         (CLEAN.replace("310", '"1,310"'), "line 3, .* thousands separator.*--decimal"),
         (EUROPEAN.replace("310", "1.310"), "line 3, .* thousands separator.*--decimal"),
+        (CLEAN + "Second site,,\n" + CLEAN, "line 7 repeats the column names"),
+        (CLEAN.replace("métal\n", "métal\nK,kPa,-\n"), "line 2, .* If they are units"),
+        ("dose,x\n" + "5 mg,1\n10 mg,2\n20 mg,3\n" * 2, "'dose' has a unit beside each number"),
+        (CLEAN.replace("0.1", "10²"), "'10²' is not a number"),
         (CLEAN + "1,2,Total\n", "line 6 says 'Total'"),
         (CLEAN.replace("bar", "°C"), "several columns named '°C'"),
         (CLEAN.partition("\n")[2], "line 1 could be data or column names.*--header"),
@@ -75,6 +83,7 @@ def test_the_form_of_a_file_does_not_change_its_factors(form):
         ("a,b\n", "no rows"),
         (CLEAN.replace("None", "None\0"), "line 3 has a NUL"),
         ("", "is empty"),
+        ("\ufeff\ufeff,\n", "is empty"),
         (b"a,b\n\x81\x8d,\x8f\n", "--encoding"),
     ],
 )
@@ -122,14 +131,29 @@ def test_numbers_are_rounded_exactly(form):
         ("day", "1.2.2024 1.2.2024 2.2.2024 2.2.2024", "dates"),
         ("", "0 1 2 3", "has no name"),
         ("sample_id", "1 2 3 4", "numbers the rows"),
+        ("day", "20240101 20240101 20240102 20240102", "dates"),
+        ("batch ID", "1 1 2 2", "numbers the rows"),
+        ("lotId", "p p q q", "labels the rows"),
         ("row", "17 3 250 9", "numbers the rows"),
     ],
 )
 def test_an_identifier_is_never_silently_a_factor(name, cells, reason):
     text = f"{name},x\n" + "".join(f"{cell},{k}\n" for k, cell in enumerate(cells.split()))
-    with pytest.raises(ValueError, match=f"{reason}.* Add --ignore {name or 'column1'}"):
+    with pytest.raises(ValueError, match=f"{reason}.* Add --ignore '?{name or 'column1'}"):
         factors(text)
     assert factors(text, Columns(ignore=(name or "column1",))) == {"x": [0, 1, 2, 3]}
+
+
+def test_a_factor_that_counts_the_rows_is_pointed_out(caplog):
+    factors("Probe,x\n" + "".join(f"{k},{k % 3}\n" for k in range(1, 9)))
+    assert "'Probe' counts the rows" in caplog.text
+
+
+def test_a_level_is_recognised_as_a_spreadsheet_saves_it():
+    Path("in.csv").write_text("lot,on\n7,TRUE\n1.5,FALSE\n")
+    like = {"lot": ["007", "1.50", "9"], "on": ["true", "false"]}
+    runs = matching_factors(read_sheet(Path("in.csv"), Reading()), like)
+    assert runs.to_pydict() == {"lot": ["007", "1.50"], "on": ["true", "false"]}
 
 
 def test_columns_are_chosen_by_loose_names():

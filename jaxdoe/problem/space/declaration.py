@@ -174,6 +174,7 @@ def _entries(given: Any) -> list[Any]:
 
 
 def _is_number(value: Any) -> bool:
-    if isinstance(value, Real) and _LARGEST < abs(value) != math.inf:
+    is_number = isinstance(value, Real)
+    if is_number and _LARGEST < abs(value) != math.inf:
         raise ValueError(f"A number in a space may be at most {_LARGEST:g}. Use larger units.")
-    return isinstance(value, Real)
+    return is_number

@@ -167,6 +167,10 @@ def test_the_documented_file_reads_with_a_byte_order_mark(tmp_path):
     [
         (None, "cannot be opened"),
         ("[factors", "not valid TOML"),
+        pytest.param("a = " + "[" * 2000, "nested too deeply", id="nested"),
+        pytest.param("a = " + "9" * 5000, "thousands of digits", id="digits"),
+        pytest.param(f"[factors]\na = [1, {10**400}]", "larger units", id="huge level"),
+        ("mixture = ['a']\ntotal = 1e308\n[factors]\na = { low = 0, high = 1 }", "larger units"),
         ("", r"needs a \[factors\] table"),
         ("constraint = []\n[factors]\na = [1, 2]", "Did you mean 'constraints'"),
         ("[factors]\na = { low = 0, hihg = 1 }", "Did you mean 'high'"),

@@ -1,0 +1,25 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxdoe as doe
+
+
+@pytest.mark.parametrize("verb", [doe.optimal, doe.approximate, doe.kennard_stone])
+def test_a_table_beyond_the_memory_is_refused_before_it_is_copied(verb):
+    table = np.broadcast_to(1.0, (10**12, 12))
+    with pytest.raises(ValueError, match=r"about 3.88e\+05 GB of memory.*sample of the rows"):
+        verb(table, 20)
+
+
+def test_levels_count_as_columns_for_a_distance(monkeypatch):
+    monkeypatch.setenv("JAXDOE_MEMORY_GB", "0.01")
+    with pytest.raises(ValueError, match="2,000 rows × 401 columns"):
+        doe.kennard_stone(pd.DataFrame({"lot": [f"L{k % 400}" for k in range(2000)]}), 5)
+
+
+@pytest.mark.parametrize("setting", ["lots", "0", "nan"])
+def test_a_bad_setting_is_named(setting, monkeypatch):
+    monkeypatch.setenv("JAXDOE_MEMORY_GB", setting)
+    with pytest.raises(ValueError, match="JAXDOE_MEMORY_GB must be a positive number"):
+        doe.optimal(np.arange(3), 2)
