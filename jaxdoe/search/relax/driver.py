@@ -12,12 +12,14 @@ import numpy as np
 
 from jaxdoe.search.progress import Progress, silent
 from jaxdoe.search.relax.measure import Measure, Relaxation
-from jaxdoe.search.relax.solvers import by_gradient, by_newton
+from jaxdoe.search.relax.solvers import Newton, by_gradient
 
 _POOL = 4095
 _SIZES = (64, 256, 512, 768, 1024, 1536, 2048, 3072)
 _ROUGH = 0.01
 _PATIENCE = 4
+# A gap within this many times a solve's goal is the solve's doing, not that of missing rows.
+_SET_SUFFICES = 300
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class _Search:
             count = min(int(1 / (state.weights**2).sum()), terms * (terms + 1) // 2)
             wanted = max(1.5 * count, 4 * terms, 2 / caps[caps > 0].min())
         else:
-            wanted = max(1.4 * len(self.support), self.size + (self.idle > 0))
+            wanted = max(4 / 3 * len(self.support), self.size + (self.idle > 0))
         wanted = self.usable + 1 if self.is_small else min(wanted, self.usable + 1)
         self.size = min(next((size for size in _SIZES if size >= wanted), largest), largest)
         room = 3 * self.size // 4
@@ -100,18 +102,26 @@ class _Search:
             self.idle = _PATIENCE
             return
 
+        self._record(self._solved(rows, method.sparse))
+
+    def _solved(self, rows: np.ndarray, sparse: bool) -> Measure | None:
+        relaxation, kinked = self.relaxation, self.relaxation.goal.is_kinked
+        newton = Newton(relaxation, self.state, rows, self.size)
+        fine = max(self.tol / (10 if kinked else 300), 1e-14)
         # There is no point in solving exactly on a set that still lacks much of the support.
         rough = 0 if len(rows) == self.usable else min(self.best.gap, 1) ** 2 / 100
-        goal = max(rough, self.tol / (10 if self.relaxation.goal.is_kinked else 300), 1e-14)
-        weights, used, dual = by_newton(self.relaxation, state, rows, self.size, goal)
+        for goal in (rough, fine) if rough > fine else (fine,):
+            weights, used, dual = newton.solve(goal)
+            found = relaxation.measure(rows, weights, goal)
+            if found is not None and kinked:
+                found = self._with_dual(found, *dual)
+            if found is None or not self.tol < found.gap < _SET_SUFFICES * goal:
+                break
         order = np.argsort(-weights)
         self.support = rows[order[used[order]]]
-        found = self.relaxation.measure(rows, weights, goal)
-        if found is not None and self.relaxation.goal.is_kinked:
-            found = self._with_dual(found, *dual)
-        if method.sparse and found is not None and found.gap <= self.tol:
-            found = self._sparse(found, used, goal)
-        self._record(found)
+        if sparse and found is not None and found.gap <= self.tol:
+            return self._sparse(found, used, goal)
+        return found
 
     def _with_dual(
         self, state: Measure, criterion: Any, basis: np.ndarray, softness: float
@@ -125,7 +135,7 @@ class _Search:
         rows = state.rows[used]
         if used.all() or np.minimum(self.relaxation.caps[rows], 1).sum() <= 1 - 1e-9:
             return state
-        weights = by_newton(self.relaxation, state, rows, self.size, goal)[0]
+        weights = Newton(self.relaxation, state, rows, self.size).solve(goal).weights
         found = self.relaxation.measure(rows, weights, _ROUGH)
         if found is not None and self.relaxation.goal.is_kinked:
             found = replace(found, floor=state.floor)

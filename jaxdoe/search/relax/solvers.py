@@ -1,7 +1,7 @@
 """Two ways to improve the weights on a working set: optax for thousands, Newton for hundreds."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,6 +16,7 @@ from jaxdoe.search.relax.measure import Measure, Relaxation
 
 _MOST_STEPS = 120
 _NO_CAP = 2.0
+_SOFTEST = 0.1
 
 _newton_step = compiled(newton_step)
 
@@ -77,38 +78,51 @@ def by_gradient(
     return _feasible(np.asarray(weights)[: len(rows)], caps[: len(rows)])
 
 
-def by_newton(
-    relaxation: Relaxation, state: Measure, rows: np.ndarray, size: int, goal: float
-) -> tuple[np.ndarray, np.ndarray, tuple[Any, np.ndarray, float]]:
-    """Weights on `rows` within about `goal` of the best there, and a mask of their support.
+class Solution(NamedTuple):
+    """Weights on a working set, and a mask of their support.
 
-    Also the criterion, basis and softness of the last iterate: for a criterion with a kink, the
-    dual is good only exactly there.
+    `dual` is the criterion, basis and softness of the last iterate: for a criterion with a kink,
+    the dual is good only exactly there.
     """
-    criterion, runs, base, caps = _working_set(relaxation, state, rows, size)
-    kinked = relaxation.goal.is_kinked
-    softness = max(goal, 0.1)
-    weights = np.full(size, 1 / size)
-    iterate: Any = Iterate(weights, softness / size / weights, softness / size / (caps - weights))
-    arguments = jax.device_put((criterion, runs, base, caps))
-    before = np.inf
-    for _ in range(_MOST_STEPS):
-        after, promise = _newton_step(*arguments, iterate, softness)
-        if not np.isfinite(promise := float(promise)):
-            break
-        iterate = after
-        if softness > goal:
-            # A kink's multipliers are not variables of their own, so it has to stay near the path.
-            if promise < softness * (0.05 if kinked else 3):
-                softness = max(goal, softness * (0.2 if kinked else 0.05))
-        elif promise < goal * (1e-9 if kinked else 0.01) or before <= promise < 1e-4 * goal:
-            break
-        before = promise
-    weights, lower, _ = map(np.asarray, iterate)
-    factor = np.linalg.inv(square_root(base, weighted(runs, np.sqrt(weights))))
-    found = _feasible(weights[: len(rows)], caps[: len(rows)])
-    return (
-        found,
-        (weights > lower / 10)[: len(rows)],
-        (state.criterion, state.basis @ factor, softness),
-    )
+
+    weights: np.ndarray
+    used: np.ndarray
+    dual: tuple[Any, np.ndarray, float]
+
+
+class Newton:
+    """Follows the central path on `rows`, padded to `size`. Each `solve` goes on from the last."""
+
+    def __init__(self, relaxation: Relaxation, state: Measure, rows: np.ndarray, size: int) -> None:
+        self.state, self.count, self.kinked = state, len(rows), relaxation.goal.is_kinked
+        self.problem = _working_set(relaxation, state, rows, size)
+        self.softness, weights = _SOFTEST, np.full(size, 1 / size)
+        pressure, caps = self.softness / size, self.problem[-1]
+        self.iterate: Any = Iterate(weights, pressure / weights, pressure / (caps - weights))
+
+    def solve(self, goal: float) -> Solution:
+        """Weights within about `goal` of the best on these rows."""
+        self._follow(goal)
+        _, runs, base, caps = self.problem
+        weights, lower, _ = map(np.asarray, self.iterate)
+        factor = np.linalg.inv(square_root(base, weighted(runs, np.sqrt(weights))))
+        return Solution(
+            _feasible(weights[: self.count], caps[: self.count]),
+            (weights > lower / 10)[: self.count],
+            (self.state.criterion, self.state.basis @ factor, self.softness),
+        )
+
+    def _follow(self, goal: float) -> None:
+        arguments, kinked, before = jax.device_put(self.problem), self.kinked, np.inf
+        for _ in range(_MOST_STEPS):
+            after, promise = _newton_step(*arguments, self.iterate, self.softness)
+            if not np.isfinite(promise := float(promise)):
+                return
+            self.iterate = after
+            if self.softness > goal:
+                # A kink's multipliers are no variables of their own, so it must stay near the path.
+                if promise < self.softness * (0.05 if kinked else 3):
+                    self.softness = max(goal, self.softness * (0.2 if kinked else 0.05))
+            elif promise < goal * (1e-9 if kinked else 0.01) or before <= promise < 1e-4 * goal:
+                return
+            before = promise
