@@ -47,6 +47,15 @@ def test_equals_brute_force_through_several_tiers(kind):
     assert chosen == truth.kennard_stone(table, 100, start=chosen[0])
 
 
+@pytest.mark.parametrize("n", [10, 17, 25])
+def test_many_copies_are_left_until_the_distinct_rows_run_out(n):
+    table = awkward_tables(3500)["few distinct"]
+    assert picks(table, n, scale=False) == truth.kennard_stone(table, n)
+    if n < 20:
+        made = np.unique(table, axis=0)[:3]
+        assert picks(table, n, existing=made, scale=False) == truth.kennard_stone(table, n, made)
+
+
 def test_equals_brute_force_on_a_long_narrow_table():
     table = truth.cloud(600_000, 3) * [1, 2, 5]
     chosen = picks(table, 40)

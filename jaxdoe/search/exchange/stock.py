@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from jaxdoe.problem.blocks import Blocks, scattered
-from jaxdoe.problem.copies import copies_before, first_copies
-
-_SAMPLE = 2048
+from jaxdoe.problem.blocks import Blocks
+from jaxdoe.problem.copies import copies_before, first_copies, repetition
 
 
 class Stock:
@@ -25,8 +23,7 @@ class Stock:
         self.available, self.replicates = available, replicates
         self.counts: np.ndarray = available.astype(np.int32)
         self.first: np.ndarray | None = None
-        sample = blocks.take(scattered(blocks.count, _SAMPLE))
-        if (first_copies(sample) != np.arange(len(sample))).any():
+        if repetition(blocks):
             self.first = first_copies(np.asarray(blocks.values)[: blocks.count])
             self.counts = np.bincount(self.first[available], minlength=blocks.count)
         if replicates:

@@ -7,14 +7,14 @@ a centre of their own. The pairs that remain are screened in float32, a tile at 
 
 import numpy as np
 
-from jaxdoe.core.distances import FARTHEST, Metric
+from jaxdoe.core.distances import FARTHEST
 from jaxdoe.problem.blocks import Blocks, padded
 from jaxdoe.problem.geometry import Geometry
 from jaxdoe.problem.resident import positions
 from jaxdoe.search.spread import kernels
 
 # Splitting a set of rows costs about as much as screening this many pairs for each row.
-_PAIRS_A_ROW = 1000
+_PAIRS_A_ROW = 3000
 _SAMPLE = 256
 
 
@@ -91,16 +91,26 @@ class _Search:
         return self.metric.code(self.blocks.take(rows))
 
     def _lengths(self, rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        around = Metric(centre, self.metric.weights)
-        parts = np.split(rows, range(self.tile, len(rows), self.tile))
-        return np.sqrt(np.concatenate([_norms(around.code(self.blocks.take(p))) for p in parts]))
+        """The rows' distances from `centre`, in float64."""
+        if len(rows) <= self.tile:
+            return np.sqrt(_norms(self.metric._replace(centre=centre).code(self.blocks.take(rows))))
+        parts = np.split(rows, range(self.blocks.size, len(rows), self.blocks.size))
+        arguments = centre[None], 0, 1, self.metric.weights
+        blocks = (self.blocks.subset(part, 4 * self.tile) for part in parts)
+        return np.sqrt(
+            np.concatenate([b.map(kernels.nearest_distance, *arguments) for b in blocks])
+        )
 
     def _centre(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Midway between the two sets, or along the best pair: whichever bounds a sample closer."""
-        samples = [rows[:: 1 + len(rows) // _SAMPLE] for rows in (left, right)]
-        centres = [self.blocks.take(np.array(self.pair)).mean(0)]
-        centres.append(np.mean([self.blocks.take(rows).mean(0) for rows in samples], axis=0))
-        return min(centres, key=lambda c: sum(self._lengths(rows, c).max() for rows in samples))
+        samples = [self.blocks.take(rows[:: 1 + len(rows) // _SAMPLE]) for rows in (left, right)]
+
+        def reach(centre: np.ndarray) -> float:
+            around = self.metric._replace(centre=centre)
+            return sum(np.sqrt(_norms(around.code(sample)).max()) for sample in samples)
+
+        along = self.blocks.take(np.array(self.pair)).mean(0)
+        return min(along, (samples[0].mean(0) + samples[1].mean(0)) / 2, key=reach)
 
     def _halves(self, rows: np.ndarray) -> list[np.ndarray]:
         """The rows near the first and those far from it. Equal rows shrink to the lowest."""

@@ -6,10 +6,13 @@ bound outside. Only then are the others brought up to date, against all new pick
 kept are narrowed in the same way, down to a shortlist that fits the cache.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from jaxdoe.core.distances import NEAREST
 from jaxdoe.problem.blocks import Blocks, block_rows, bucket, padded
+from jaxdoe.problem.copies import first_copies, repetition
 from jaxdoe.problem.geometry import Geometry
 from jaxdoe.problem.resident import Values, assigned, fetched, is_resident, positions, ranked
 from jaxdoe.search.progress import Progress
@@ -18,6 +21,7 @@ from jaxdoe.search.spread.pair import farthest_pair
 
 _NARROWING = 8
 _SAMPLE = 8191
+_MANY_COPIES = 16
 _BELOW_ANY_DISTANCE = -1.0
 
 
@@ -35,6 +39,14 @@ def spread(
     if plain and max(blocks.count, blocks.size) <= shortlist_size(len(weights)):
         order = kernels.kennard_stone_order(*blocks, n, blocks.count, weights, geometry.tolerance)
         return np.asarray(order)[:n].copy()
+    if groups is None and not is_resident(blocks.values) and repetition(blocks) > _MANY_COPIES:
+        # Copies would crowd the shortlist, and none is picked while a distinct row is left.
+        first = first_copies(blocks.values[: blocks.count])
+        rows = np.flatnonzero(first == np.arange(blocks.count))
+        if np.count_nonzero(available[rows]) >= n + len(geometry.existing):
+            size = block_rows(len(rows), len(weights), shortlist_size(len(weights)), few=True)
+            distinct = replace(geometry, blocks=blocks.subset(rows, size))
+            return rows[spread(distinct, n, available[rows], None, progress)]
     sketches = blocks.transform(kernels.sketch, geometry.metric)
     search = _Spread(geometry, n, available.copy(), groups, progress)
     if len(geometry.existing):
