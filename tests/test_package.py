@@ -24,15 +24,16 @@ def test_a_call_leaves_float32_the_default():
     assert jax.numpy.ones(1).dtype == "float32"
 
 
-def test_another_n_or_a_few_more_candidates_compile_nothing(caplog):
-    def choose(rows, n):
-        table = truth.cloud(rows, 7)
-        with jax.log_compiles():
-            doe.kennard_stone(table, n)
-            doe.optimal(table, n)
-        compiled = [record for record in caplog.records if "Compiling" in record.getMessage()]
+def test_a_loop_over_n_compiles_a_handful_of_programs_and_more_candidates_none(caplog):
+    def programs(rows, sizes):
+        table = truth.cloud(rows, 4)
         caplog.clear()
-        return compiled
+        with jax.log_compiles():
+            for n in sizes:
+                doe.kennard_stone(table, n)
+                doe.evaluate(doe.optimal(table, n), table)
+        return sum(record.getMessage().startswith("Compiling") for record in caplog.records)
 
-    assert choose(5000, 10)
-    assert not choose(5300, 27)
+    assert 0 < programs(5000, [5]) <= 20
+    assert programs(5000, range(6, 51)) <= 6
+    assert programs(5300, [27]) == 0

@@ -108,7 +108,7 @@ class Blocks:
             return Blocks(_staged(self.take(rows), size, self.dtype), len(rows), size, self.dtype)
         spare = -len(rows) % size
         filled = padded(rows, len(rows) + spare, rows[len(rows) + spare - size])
-        values = _aligned((len(filled), *self.values.shape[1:]), self.dtype)
+        values = aligned((len(filled), *self.values.shape[1:]), self.dtype)
         self.values.take(filled, axis=0, out=values, mode="clip")
         return Blocks(values, len(rows), size, self.dtype)
 
@@ -152,14 +152,14 @@ class Blocks:
         # A few blocks run ahead of the copying, so that the device is busy and memory is reused.
         running = deque(islice(results, _AHEAD))
         first = running[0]
-        joined = _aligned((len(self.counts), *first.shape), first.dtype)
+        joined = aligned((len(self.counts), *first.shape), first.dtype)
         for part in joined:
             part[...] = running.popleft()
             running.extend(islice(results, 1))
         return joined.reshape(-1, *first.shape[1:])
 
 
-def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Memory that the CPU backend adopts without a copy. Its own is much slower to fill."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
@@ -169,7 +169,7 @@ def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 def _staged(rows: np.ndarray, size: int, dtype: Any) -> np.ndarray:
     """An aligned copy, filled up to whole blocks."""
-    staged = _aligned((len(rows) + -len(rows) % size, *rows.shape[1:]), dtype)
+    staged = aligned((len(rows) + -len(rows) % size, *rows.shape[1:]), dtype)
     staged[: len(rows)] = rows
     staged[len(rows) :] = staged[-size]
     return staged

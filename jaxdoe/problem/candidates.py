@@ -12,6 +12,7 @@ import numpy as np
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.columns import summarise
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.mixture import find_mixture
 from jaxdoe.problem.model import Model, build_model, columns_used
@@ -185,8 +186,9 @@ def read_candidates(
                 [points[::2], domain.probe(_SCATTER // 2, np.random.default_rng(0))]
             )
         table = Table("the space", points, points, factors.names, factors.levels)
-    blocks = Blocks.of(table.values, block_rows(*table.values.shape))
     # A result keeps the candidates until its efficiency is read: one copy, and not the user's.
+    hold = Blocks.over if table.is_copy else Blocks.of
+    blocks = hold(table.values, block_rows(*table.values.shape))
     table = replace(table, values=blocks.values[: len(table)])
     columns = summarise(table, blocks)
     if space is None:
@@ -205,17 +207,17 @@ def read_candidates(
     return Candidates(table, space, blocks, blocks, factors, built, noise).normalised()
 
 
-@jax.jit
+@compiled
 def _expand(rows: jax.Array, terms: Any) -> jax.Array:
     return terms(rows)
 
 
-@jax.jit
+@compiled
 def _sizes(rows: jax.Array, terms: Products) -> jax.Array:
     atoms = terms.atoms(rows)
     return jnp.where(jnp.isnan(atoms), jnp.inf, jnp.abs(atoms)).max(0)
 
 
-@jax.jit
+@compiled
 def _squared_lengths(rows: jax.Array, terms: Any, matrix: jax.Array) -> jax.Array:
     return squared_norms(matmul(terms(rows), matrix))

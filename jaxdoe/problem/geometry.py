@@ -10,6 +10,7 @@ from jaxdoe.core.distances import Metric
 from jaxdoe.core.numerics import TIE, matmul
 from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.columns import summarise
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.levels import indicator_layout, indicators
 from jaxdoe.problem.table import Table
 
@@ -18,7 +19,7 @@ _EXPLAINED = 0.99
 _FINEST_GAP = 256
 _WIDEST_TIE = 1e-6
 
-_indicators = jax.jit(indicators)
+_indicators = compiled(indicators)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) 
     """The table as it is, each column weighted by its standard deviation if `scale`."""
     layout = indicator_layout(table)
     widths = np.bincount(layout[0])
-    blocks = Blocks.of(table.values, block_rows(len(table), len(layout[0]), least_rows, few=True))
+    blocks = Blocks.over(table.values, block_rows(len(table), len(layout[0]), least_rows, few=True))
     columns = summarise(table, blocks)
     spread = columns.deviation
     if table.levels:
@@ -90,12 +91,12 @@ def _weights(spread: np.ndarray, scale: bool) -> np.ndarray:
     return np.ldexp((spread > 0).astype(float), -np.frexp(spread.max())[1])
 
 
-@jax.jit
+@compiled
 def _scores(block: jax.Array, metric: Metric, loadings: jax.Array) -> jax.Array:
     return matmul(metric.code(block), loadings)
 
 
-@jax.jit
+@compiled
 def _fold(root: jax.Array, block: jax.Array, count: int, metric: Metric) -> jax.Array:
     return fold_root(root, metric.code(block), count)
 

@@ -13,6 +13,7 @@ from jaxdoe.core.columns import fold_root
 from jaxdoe.core.information import weighted
 from jaxdoe.problem.blocks import Blocks
 from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.copies import first_copies
 from jaxdoe.problem.monomials import Products
 from jaxdoe.problem.regression import square_root
@@ -170,6 +171,6 @@ def _most_points(candidates: Candidates) -> int:
     return max(_POINTS >> (prod(candidates.model.stack) // 16).bit_length(), 2048)
 
 
-@jax.jit
+@compiled
 def _fold(root: jax.Array, rows: jax.Array, count: int, terms: Any) -> jax.Array:
     return fold_root(root, terms(rows), count)

@@ -8,12 +8,14 @@ import jax
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.problem.blocks import Values
+from jaxdoe.problem.blocks import aligned
 from jaxdoe.problem.checks import listing
 from jaxdoe.problem.levels import encode
+from jaxdoe.problem.resident import Values, adopted, is_resident
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
 _CANDIDATES = "the candidates"
+_ROWS_AT_ONCE = 8192
 
 
 class Layout(Protocol):
@@ -37,6 +39,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether `values` is safe from the user's later changes. Those of a frame are."""
+        return isinstance(self.source, nw.DataFrame)
 
     def rows(self, indices: np.ndarray) -> Any:
         """The chosen rows, as the kind of table that the user gave."""
@@ -127,11 +134,10 @@ def matched_table(data: Any, like: Layout, role: str, owner: str) -> Table:
 
 
 def _from_array(data: Any, role: str) -> Table:
-    on_accelerator = isinstance(data, jax.Array) and next(iter(data.devices())).platform != "cpu"
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float), np.nan)
     try:
-        values = data if on_accelerator else np.asarray(data)
+        values = adopted(data)
         if values.dtype == object:
             values = values.astype(float)
     except (TypeError, ValueError) as error:
@@ -141,7 +147,7 @@ def _from_array(data: Any, role: str) -> Table:
             f"{role} must be real numbers in rows × factors, or a frame, "
             f"not {values.dtype} in shape {values.shape}."
         )
-    source = data if isinstance(data, jax.Array) else values
+    source = data if isinstance(data, jax.Array) and not is_resident(values) else values
     values = values[:, None] if values.ndim == 1 else values
     return Table(role, source, values, tuple(f"x{k + 1}" for k in range(values.shape[1])))
 
@@ -154,15 +160,19 @@ def _from_frame(
     owner: str = _CANDIDATES,
 ) -> Table:
     """With `known`, exactly those columns are categorical, and have those levels."""
-    values = np.empty((len(frame), len(labels)), order="F")
-    levels = {}
+    columns, levels = [], {}
     for position, label in enumerate(labels if len(frame) else []):
         column, subject = frame.get_column(label), f"Column {label!r} of {role}"
         if column.dtype in _TEXT if known is None else position in known:
             given = None if known is None else known[position]
-            values[:, position], levels[position] = encode(column, subject, given, owner)
+            codes, levels[position] = encode(column, subject, given, owner)
+            columns.append(codes)
         else:
-            values[:, position] = numbers_in(column, subject)
+            columns.append(numbers_in(column, subject))
+    values = aligned((len(frame), len(labels)), float)
+    for start in range(0, len(frame) if columns else 0, _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        values[rows] = np.array([column[rows] for column in columns], float).T
     return Table(role, frame, values, tuple(map(str, labels)), levels)
 
 

@@ -1,7 +1,7 @@
 """A user's own function of the information matrix, as a criterion."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Self
 
 import jax
@@ -49,7 +49,7 @@ class Custom(Targeted, Screened):
 
     def unit(self, factor: Float[Array, "terms terms"]) -> Self:
         """Only rebased: the function may depend on the scale of M."""
-        return self.rebased(factor)
+        return replace(self, targets=matmul(self.targets, factor))
 
     def _loss(self, inverse: Array) -> Array:
         information = jnp.linalg.inv(matmul(matmul(self.targets, inverse), self.targets.T))

@@ -1,0 +1,59 @@
+"""What a CPU can tell about how the kernels would fare on a GPU."""
+
+import re
+
+import jax
+import numpy as np
+import optax
+import pytest
+import truth
+
+from jaxdoe import core
+from jaxdoe.core.columns import column_moments, fold_root
+from jaxdoe.core.distances import NEAREST, Metric, distance_bound, sketch
+from jaxdoe.core.newton import Iterate, newton_step
+
+
+def bounds(rows):
+    sketches = sketch(rows, Metric(rows[0], rows[1]))
+    return distance_bound(sketches, sketches, 0, 64, NEAREST)
+
+
+def exchange(criterion):
+    return lambda rows: core.exact_design(jax.random.key(0), criterion(rows[:6]), rows, 8)
+
+
+def weights(rows):
+    found = core.relax(core.Trace(rows[:6]), rows, optax.adam(0.1), 5)
+    return newton_step(core.Trace(rows[:6]), rows, rows[:6], 2 + found, Iterate(*[found] * 3), 0.1)
+
+
+KERNELS = {
+    "columns": lambda rows: (column_moments(rows, 64), fold_root(rows[:6], rows, 64)),
+    "bounds": bounds,
+    "kennard-stone": lambda rows: core.kennard_stone_order(rows, 8),
+    "D": exchange(lambda _: core.Determinant()),
+    "A": exchange(core.Trace),
+    "E": exchange(core.Eigenvalue),
+    "G": exchange(core.Maximum),
+    "custom": exchange(lambda targets: core.Custom(targets, -1.0, jax.numpy.trace, True)),
+    "weights": weights,
+}
+ROWS = truth.cloud(64, 6).astype(np.float32)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_it_lowers_for_cuda_with_no_callback_and_no_product_in_tf32(name):
+    text = jax.jit(KERNELS[name]).trace(ROWS).lower(lowering_platforms=("cuda",)).as_text()
+    products = re.findall(r"stablehlo\.dot_general.*", text)
+    assert products or name == "columns"
+    assert [line for line in products if "[HIGHEST, HIGHEST]" not in line] == []
+    assert "callback" not in text
+
+
+@pytest.mark.parametrize("name", ["bounds", "kennard-stone", "D"])
+def test_it_moves_nothing_between_host_and_device(name):
+    rows = jax.device_put(ROWS)
+    with jax.transfer_guard("disallow"):
+        result = jax.block_until_ready(jax.jit(KERNELS[name])(rows))
+    assert all(np.isfinite(part).all() for part in jax.tree.leaves(result))
