@@ -25,9 +25,19 @@ if TYPE_CHECKING:
     from jaxdoe.problem.nonlinear import Nonlinear as Nonlinear
     from jaxdoe.problem.prior import Prior as Prior
     from jaxdoe.problem.space import Space as Space
+    from jaxdoe.studies.campaigns import Campaigns as Campaigns
+    from jaxdoe.studies.comparison import Study as Study
+    from jaxdoe.studies.refineries import simulated_refineries as simulated_refineries
+    from jaxdoe.studies.sequential import sequential_study as sequential_study
+    from jaxdoe.studies.study import study as study
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
 _HOMES = {
+    "Campaigns": "studies.campaigns",
+    "Study": "studies.comparison",
+    "sequential_study": "studies.sequential",
+    "simulated_refineries": "studies.refineries",
+    "study": "studies.study",
     "Fit": "analysis.fitted",
     "Matern32": "core.covariance",
     "Matern52": "core.covariance",

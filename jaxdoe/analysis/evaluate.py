@@ -1,6 +1,5 @@
 """Judging anyone's design."""
 
-from numbers import Real
 from typing import Any
 
 import jax
@@ -13,7 +12,7 @@ from jaxdoe.designs.design import Design, scene_of
 from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.problem.blocking import Blocking
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.checks import listing
+from jaxdoe.problem.checks import listing, positive_number, probability
 from jaxdoe.problem.goal import NAMES, Goal, criterion_name
 from jaxdoe.problem.labels import label_codes
 from jaxdoe.problem.model import ModelArgument
@@ -63,10 +62,7 @@ def evaluate(
     """
     import pandas
 
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise ValueError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
-    if not (isinstance(effect, Real) and 0 < effect < np.inf):
-        raise ValueError(f"effect must be a positive number, not {effect!r}.")
+    alpha, effect = probability(alpha, "alpha"), positive_number(effect, "effect")
     if (name := criterion_name(criterion)) not in NAMES:
         raise ValueError(f"criterion must be one of {listing(NAMES)} here, not a function.")
     if isinstance(runs, Design):

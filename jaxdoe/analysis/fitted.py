@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -13,6 +12,7 @@ from jaxdoe.designs.summary import Summarised
 from jaxdoe.plots.diagnostics import draw_predictions
 from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.checks import probability
 from jaxdoe.problem.table import matching
 
 if TYPE_CHECKING:
@@ -57,8 +57,7 @@ class Fit(Summarised):
         """The ends of an interval that holds a new observation with probability `level`."""
         from scipy.special import stdtrit
 
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise ValueError(f"level must be a number between 0 and 1, not {level!r}.")
+        level = probability(level, "level")
         mean, deviation = self.predict(table, return_std=True)
         half = stdtrit(self._degrees, (1 + level) / 2) * deviation
         return mean - half, mean + half

@@ -1,7 +1,6 @@
 """A prior from older data."""
 
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import jax
@@ -12,6 +11,7 @@ from jaxdoe.designs.summary import Summarised, described_factors, described_mode
 from jaxdoe.problem.belief import believed
 from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.checks import positive_number
 from jaxdoe.problem.discrepancy import is_family
 from jaxdoe.problem.learning import LEARNT_FAMILY, default_error, learnt_error
 from jaxdoe.problem.model import ModelArgument
@@ -95,8 +95,7 @@ def transfer(
     >>> transfer(x, 1 + 2 * x + 0.01 * np.cos(40 * x)).mean.round(2)
     array([1., 2.])
     """
-    if worth is not None and not (isinstance(worth, Real) and 0 < worth < np.inf):
-        raise ValueError(f"worth must be a positive number of runs, not {worth!r}.")
+    worth = None if worth is None else positive_number(worth, "worth")
     if not is_family(kernel):
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
     model = "linear" if model is None else model

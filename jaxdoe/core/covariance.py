@@ -86,10 +86,10 @@ class Runs(NamedTuple):
     Rμ. A row of zero terms that is not real changes nothing, and serves as padding.
     """
 
-    places: Float[Array, "places factors"]
-    real: Float[Array, " places"]
-    terms: Float[Array, "rows terms"]
-    noise: Float[Array, " rows"]
+    places: Float[Any, "places factors"]
+    real: Float[Any, " places"]
+    terms: Float[Any, "rows terms"]
+    noise: Float[Any, " rows"]
 
     def against(self, kernel: Kernel, places: Array) -> Float[Array, "others places"]:
         """The covariance of the model error at other places with that of these runs."""

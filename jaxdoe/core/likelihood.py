@@ -1,6 +1,6 @@
 """Learning a model error from responses, by marginal likelihood."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,9 +17,9 @@ _STEPS, _FIRST_RATE = 60, 0.25
 class Settings(NamedTuple):
     """A kernel's variance and length scales, and the weights of the noise's parts."""
 
-    variance: Float[Array, ""]
-    lengthscale: Float[Array, " factors"]
-    noise: Float[Array, " parts"]
+    variance: Float[Any, ""]
+    lengthscale: Float[Any, " factors"]
+    noise: Float[Any, " parts"]
 
 
 def learn(

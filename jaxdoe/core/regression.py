@@ -31,15 +31,34 @@ def trust(gram: Float[Array, "terms+1 terms+1"], count: ArrayLike) -> Trust:
     responses overrule it, and the scale is inverse-gamma about 1. The ratio returned is the
     geometric mean of its posterior.
     """
+    spectrum, _, pulls = _decomposed(gram)
+    return _trust(spectrum, pulls, gram[-1, -1], count)
+
+
+def posterior_mean(
+    gram: Float[Array, "terms+1 terms+1"], count: ArrayLike, ratio: ArrayLike | None
+) -> Float[Array, " terms"]:
+    """Less μ, with the prior's information times `ratio`; if that is None, as `trust` finds it."""
+    spectrum, axes, pulls = _decomposed(gram)
+    ratio = _trust(spectrum, pulls, gram[-1, -1], count).ratio if ratio is None else ratio
+    return matmul(axes, pulls / (spectrum + ratio))
+
+
+def _decomposed(gram: Array) -> tuple[Array, Array, Array]:
+    """Directions that no run reaches hold only rounding, which a vague prior would magnify."""
     spectrum, axes = jnp.linalg.eigh(gram[:-1, :-1])
-    spectrum, pulls = jnp.maximum(spectrum, 0), matmul(gram[-1, :-1], axes)
+    reached = spectrum > 4 * len(gram) * jnp.finfo(gram.dtype).eps * spectrum[-1]
+    return spectrum * reached, axes, matmul(gram[-1, :-1], axes) * reached
+
+
+def _trust(spectrum: Array, pulls: Array, squares: Array, count: ArrayLike) -> Trust:
     degrees = NOISE_DEGREES + count
 
     def misfit(ratio: Array) -> Array:
         explained = jnp.sum(pulls**2 / (spectrum + ratio[..., None]), axis=-1)
-        return NOISE_DEGREES + jnp.maximum(gram[-1, -1] - explained, 0)
+        return NOISE_DEGREES + jnp.maximum(squares - explained, 0)
 
-    logs = jnp.linspace(*_LOG_RATIOS, dtype=gram.dtype)
+    logs = jnp.linspace(*_LOG_RATIOS, dtype=pulls.dtype)
     ratios = jnp.exp(logs)
     cost = jnp.log1p(spectrum / ratios[:, None]).sum(1) + degrees * jnp.log(misfit(ratios))
     cost += (_DOUBT_DEGREES + 1) * jnp.log1p((logs / _DOUBT) ** 2 / _DOUBT_DEGREES)

@@ -94,9 +94,9 @@ def robust(
         table = pool.blocks
         if pool.space is not None and not pool.is_listed:
             domain, count = pool.space.domain, pool_size(n)
-            points = [pool.blocks.take(spanning), domain.scatter(count // 4, random)]
-            points.append(domain.sample(max(count - sum(map(len, points)), n), random))
-            table, spanning = Blocks.of(np.concatenate(points), count), np.arange(len(spanning))
+            parts = [pool.blocks.take(spanning), domain.scatter(count // 4, random)]
+            parts.append(domain.sample(max(count - sum(map(len, parts)), n), random))
+            table, spanning = Blocks.of(np.concatenate(parts), count), np.arange(len(spanning))
         sources = (candidates, existing) if pool.space is None else None
         values = table.values[: table.count]
         stock = Stock(

@@ -11,8 +11,8 @@ from jaxdoe.core.covariance import Runs, Stationary
 from jaxdoe.core.regression import trust
 from jaxdoe.problem.blocks import bucket, padded
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.checks import suggestion
-from jaxdoe.problem.discrepancy import Discrepancy, is_family, read_kernel, read_noise
+from jaxdoe.problem.checks import positive_number, suggestion
+from jaxdoe.problem.discrepancy import Discrepancy, is_family, read_kernel
 from jaxdoe.problem.learning import (
     LEARNT_FAMILY,
     NOISE_SHARE,
@@ -62,7 +62,7 @@ class Belief:
     @property
     def is_adaptive(self) -> bool:
         """Whether responses decide the prior's worth."""
-        source = self.prior and self.prior.source
+        source = self.prior.source if self.prior else None
         return source is not None and not source.is_fixed
 
     def whitened(self, estimator: str) -> tuple[np.ndarray, np.ndarray | None]:
@@ -143,7 +143,7 @@ def believed(candidates: Candidates, prior: Prior | None, runs: np.ndarray, y: A
 
 
 def with_error(
-    belief: Belief, estimator: str, kernel: Any, noise_variance: Any, typical: np.ndarray
+    belief: Belief, estimator: str, kernel: Any, noise: Any, typical: np.ndarray
 ) -> Belief:
     """Add the model error: as given, else the prior's, else learnt, else a default.
 
@@ -154,8 +154,10 @@ def with_error(
             f"There are {len(belief.runs):,} runs, and a Gaussian process may have "
             f"{MOST_PROCESS_RUNS:,}. Make a prior of the older ones with transfer."
         )
-    factors, prior, noise = belief.candidates.factors, belief.prior, read_noise(noise_variance)
-    source = prior and prior.source
+    factors, prior = belief.candidates.factors, belief.prior
+    source = prior.source if prior else None
+    if noise is not None:
+        noise = positive_number(noise, "noise_variance", or_zero=True)
     is_given = kernel is not None and not is_family(kernel)
     learns = suffice(belief.seen.sum(), len(belief.mean) - len(belief.root), factors)
     if is_given:

@@ -1,8 +1,10 @@
 """Checks on plain arguments, with messages that name them."""
 
+import math
 import operator
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 
@@ -15,6 +17,21 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     if number is None or isinstance(value, bool) or number < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return number
+
+
+def positive_number(value: Any, name: str, or_zero: bool = False) -> float:
+    """`value` as a finite float above 0."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (0 < number < math.inf or (or_zero and number == 0)):
+        raise ValueError(f"{name} must be a positive number{' or 0' * or_zero}, not {value!r}.")
+    return number
+
+
+def probability(value: Any, name: str) -> float:
+    """`value` as a float strictly between 0 and 1."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}.")
+    return float(value)
 
 
 def optax_optimizer(value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any, Self
 
 import jax
@@ -99,12 +98,6 @@ def is_family(kernel: Any) -> bool:
     return isinstance(kernel, type) and issubclass(kernel, Stationary)
 
 
-def read_noise(value: Any) -> float | None:
-    if value is not None and not (isinstance(value, Real) and 0 <= value < np.inf):
-        raise ValueError(f"noise_variance must be a number of at least 0, not {value!r}.")
-    return None if value is None else float(value)
-
-
 def read_kernel(
     kernel: Any, names: tuple[str, ...], rows: np.ndarray
 ) -> tuple[Stationary | Given, float]:
@@ -136,8 +129,8 @@ def read_kernel(
         ) from error
     if matrix.shape != (len(rows),) * 2 or not np.isfinite(matrix).all():
         raise ValueError(
-            f"kernel must give a finite number for each pair of rows, but for {len(rows)} and "
-            f"{len(rows)} rows it gave shape {matrix.shape}, with {np.isfinite(matrix).sum()} finite."
+            f"kernel must give a finite number for each pair of rows, but on {len(rows)} rows it "
+            f"gave shape {matrix.shape}, with {np.isfinite(matrix).sum()} finite."
         )
     slack = 1e-6 * np.abs(matrix).max()
     if np.abs(matrix - matrix.T).max() > slack or np.linalg.eigvalsh(matrix)[0] < -slack:

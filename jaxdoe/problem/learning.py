@@ -11,6 +11,7 @@ from jaxdoe.problem.blocks import bucket, padded, scattered
 from jaxdoe.problem.discrepancy import Discrepancy
 from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.levels import indicator_layout, indicators
+from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import Bulk, Growth
 
 LEARNT_FAMILY, DEFAULT_FAMILY = Matern52, Matern32
@@ -74,8 +75,7 @@ def learnt_error(
     axes, singular, _ = np.linalg.svd(stacked, full_matrices=False)
     informed = singular > 1e-10 * singular[0]
     axes *= informed
-    known = np.concatenate([axes[count:], np.diag(1.0 * ~informed)])
-    known = np.linalg.qr(known, mode="r")
+    known = square_root(axes[count:], np.diag(1.0 * ~informed))
     real, length = 1.0 * (np.arange(size) < count), size + len(known)
     runs = Runs(
         padded(indicators(rows, sources, levels), size),
@@ -97,7 +97,8 @@ def learnt_error(
     )
     error = guess
     if free[0]:
-        growth = Growth(total * noise[1], np.quantile(remoteness, _REACH), guess.growth.beyond)
+        rate = total * max(noise[1], 1 - noise[0])
+        growth = Growth(rate, np.quantile(remoteness, _REACH), guess.growth.beyond)
         kernel = replace(guess.kernel, variance=float(total * variance), lengthscale=lengths)
         error = replace(
             error, kernel=kernel, variance=kernel.variance, growth=growth, origin=origin

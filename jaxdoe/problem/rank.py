@@ -1,5 +1,7 @@
 """Whether the candidates can estimate the model at all, and if not, which term is to blame."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxdoe.problem.blocks import scattered
@@ -81,10 +83,16 @@ def observed_root(data: Candidates, terms: np.ndarray, role: str) -> np.ndarray:
             f"{len(terms)} responses. Add runs, choose a smaller model, or give a prior."
         )
     root = square_root(terms)
-    singular = np.linalg.svd(root, compute_uv=False)
-    if singular[-1] <= negligible(data) * max(singular[0], 1):
+    if not is_estimable(data, root):
         raise ValueError(_aliasing(data, root, role))
     return root
+
+
+def is_estimable(data: Candidates, terms: np.ndarray) -> Any:
+    """Whether least squares can be fitted to these rows of the model matrix, or to each stack."""
+    singular = np.linalg.svd(terms, compute_uv=False)
+    is_regular = singular[..., -1] > negligible(data) * singular[..., 0].clip(1)
+    return is_regular & (terms.shape[-2] >= terms.shape[-1])
 
 
 def spanning_subset(terms: np.ndarray, root: np.ndarray) -> np.ndarray:

@@ -21,9 +21,9 @@ from jaxdoe.core.pytree import Pytree
 class Nodes(NamedTuple):
     """A region, as points with weights that sum to 1."""
 
-    places: Float[Array, "nodes factors"]
-    terms: Float[Array, "nodes terms"]
-    weights: Float[Array, " nodes"]
+    places: Float[Any, "nodes factors"]
+    terms: Float[Any, "nodes terms"]
+    weights: Float[Any, " nodes"]
 
 
 class Sites(NamedTuple):

@@ -77,7 +77,7 @@ class ProcessRisk(Risk):
     def after(
         self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
     ) -> Float[Array, " sites"]:
-        # A run lowers the variance at u by c(u, x)² / (c(x, x) + noise), for posterior covariance c.
+        # With posterior covariance c, a run lowers the variance by c(u, x)² / (c(x, x) + noise).
         system, gram = self._system(runs, among, live)
         features = jnp.hstack([links[:, 0].T, sites.terms])
         overlaps = jnp.hstack([links[:, 1].T, sites.pull])

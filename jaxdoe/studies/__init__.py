@@ -1,0 +1,1 @@
+"""Comparing design strategies over many replicates."""

@@ -1,0 +1,131 @@
+"""Comparing ways to add runs one at a time, on a truth that is known."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.core.numerics import LEVEL
+from jaxdoe.designs.robust import risk
+from jaxdoe.problem.belief import believed, read_estimator, with_error
+from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.checks import whole_number
+from jaxdoe.problem.limits import require_memory
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.nodes import quadrature
+from jaxdoe.problem.rank import observed_root
+from jaxdoe.problem.space import Space
+from jaxdoe.problem.table import matching
+from jaxdoe.search.progress import Progress, shown
+from jaxdoe.studies.campaigns import Campaigns, tabulated
+from jaxdoe.studies.rehearsal import Plan, campaign_errors, rehearsal
+from jaxdoe.studies.scheduling import chunks, results
+from jaxdoe.studies.strategies import checked_picks, read_strategies
+
+STRATEGIES = ("random", "evenly-spaced", "unconditioned", "conditioned")
+
+
+def sequential_study(
+    target: Callable[[np.ndarray], Any],
+    candidates: Any,
+    *,
+    existing: Any,
+    steps: int,
+    kernel: Any,
+    noise_variance: float,
+    model: ModelArgument = None,
+    strategies: Any = None,
+    estimator: str = "linear",
+    region: Any = None,
+    draws: int = 1000,
+    seed: int = 0,
+    executor: Any = None,
+    chunk: int | None = None,
+    progress: Progress | None = None,
+) -> Campaigns:
+    """Simulate campaigns that add one run at a time, as El Abiad et al. do.
+
+    The score is the IQE: the squared error of the fit against the target, as a mean over the
+    region. In a replicate, every strategy meets the same noise. Candidates may be run again.
+
+    Args:
+        target: The truth, as any function of one run, a 1-D array of its factors.
+        candidates: A table.
+        existing: The runs that every campaign starts with. They must be able to fit the model.
+        steps: How many runs to add.
+        kernel: The model error that the risk assumes, as for `robust`.
+        noise_variance: That of the simulated responses, which the risk assumes too.
+        model: As for `fit`.
+        strategies: Some of `"random"`, `"evenly-spaced"` (for one factor), `"unconditioned"` and
+            `"conditioned"` (the least `risk` without and with the responses), and functions
+            f(candidates, n) that return a `Design` or positions. By default all that apply.
+        estimator: `"linear"` or `"gp"`, for the fit that is scored. The runs are chosen for
+            least squares in either case.
+        region: A table or `Space` to take the mean over; by default the candidates.
+        draws: How many replicates to simulate.
+        seed: Decides the noise and the random runs.
+        executor: As for `study`.
+        chunk: As for `study`.
+        progress: As for `study`.
+    """
+    steps, draws = whole_number(steps, "steps"), whole_number(draws, "draws")
+    estimator, seed = read_estimator(estimator), whole_number(seed, "seed", 0)
+    if isinstance(candidates, Space):
+        raise ValueError("candidates must be a table. Give space.grid(), and the space as region.")
+    if kernel is None or isinstance(kernel, type) or noise_variance is None:
+        raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
+    with jax.enable_x64(True):
+        pool = read_candidates(candidates, model, None)
+        first = matching(existing, pool.factors, "existing")
+        belief = believed(pool, None, first, np.full(len(first), np.nan))
+        observed_root(pool, belief.terms, "existing runs")
+        nodes = quadrature(region, pool, np.random.default_rng(seed))
+        belief = with_error(belief, estimator, kernel, noise_variance, nodes.points)
+        shared = rehearsal(target, belief, nodes, estimator, steps, seed)
+
+    rows = np.asarray(pool.table.values)
+    usual = [name for name in STRATEGIES if name != "evenly-spaced" or rows.shape[1] == 1]
+    chosen = read_strategies(usual if strategies is None else strategies, STRATEGIES, "strategies")
+    require_memory(
+        f"The errors of {draws:,} campaigns",
+        8 * draws * (steps + 1) * len(chosen),
+        "Use fewer draws.",
+    )
+
+    def unconditioned() -> np.ndarray:
+        picks: list[int] = []
+        options = {"model": model, "kernel": kernel, "noise_variance": noise_variance, "seed": seed}
+        for _ in range(steps):
+            made = pool.factors.to_frame(np.vstack([first, rows[picks]]))
+            risks = risk(candidates, existing=made, region=region, **options)
+            picks.append(int(np.argmax(risks <= risks.min() * (1 + LEVEL))))
+        return np.array(picks)
+
+    def plan(strategy: Any) -> Plan:
+        if callable(strategy):
+            return [
+                checked_picks(strategy(candidates, n), n, len(rows)) for n in range(1, steps + 1)
+            ]
+        if strategy == "evenly-spaced":
+            return [_evenly_spaced(rows, n) for n in range(1, steps + 1)]
+        return [unconditioned()] if strategy == "unconditioned" else strategy
+
+    plans = {label: plan(strategy) for label, strategy in chosen.items()}
+    parts = chunks(draws, shared.tile, chunk)
+    tasks = [(campaign_errors, each, part) for each in plans.values() for part in parts]
+    errors = np.empty((len(plans), steps + 1, draws))
+    with shown("Simulating", progress) as report:
+        for done, values in enumerate(results(shared, tasks, executor, True)):
+            strategy, start = done // len(parts), parts[done % len(parts)][0]
+            errors[strategy, :, start : start + values.shape[1]] = values[:, : draws - start]
+            report((done + 1) / len(tasks))
+    return tabulated(shared, belief, plans, errors, nodes.description)
+
+
+def _evenly_spaced(rows: np.ndarray, n: int) -> np.ndarray:
+    """The candidates nearest to `n` points from end to end, or to the middle."""
+    if rows.shape[1] > 1:
+        raise ValueError('"evenly-spaced" is for one factor. Try kennard_stone as a strategy.')
+    shares = np.linspace(0, 1, n) if n > 1 else np.array([0.5])
+    return np.abs(rows - (rows.min() + np.ptp(rows) * shares)).argmin(0)

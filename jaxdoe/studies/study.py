@@ -1,0 +1,159 @@
+"""Comparing designs and estimators on a table whose responses are all known."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import narwhals as nw
+import numpy as np
+
+from jaxdoe.problem.belief import believed
+from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.checks import positive_number, whole_number
+from jaxdoe.problem.limits import require_memory
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.prior import Prior
+from jaxdoe.search.progress import Progress, shown
+from jaxdoe.studies.chance import methods, random_errors
+from jaxdoe.studies.comparison import Study, tabulated
+from jaxdoe.studies.scheduling import chunks, results
+from jaxdoe.studies.spread import spread_of
+from jaxdoe.studies.strategies import DESIGNS, chosen_errors, read_strategies
+from jaxdoe.studies.trial import ESTIMATORS, Trial
+
+
+def study(
+    data: Any,
+    y: Any,
+    *,
+    sizes: Iterable[int],
+    designs: Any = DESIGNS,
+    estimators: Any = None,
+    model: ModelArgument = None,
+    prior: Prior | None = None,
+    draws: int = 1000,
+    test: float = 0.4,
+    splits: int = 1,
+    seed: int = 0,
+    executor: Any = None,
+    chunk: int | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Find how well each design predicts after each number of runs (Iapteff et al. 2022).
+
+    The rows are split into candidates and test rows. Each design picks from the candidates, each
+    estimator is fitted to the picks as by `fit`, and the score is the RMSE on the test rows.
+
+    Args:
+        data: A table of runs.
+        y: Their responses, or the name of the column that holds them.
+        sizes: The numbers of runs to try.
+        designs: Some of `"random"`, `"kennard-stone"`, `"optimal"` and `"robust"`, and functions
+            f(candidates, n) that return a `Design` or positions. A dict gives them labels.
+        estimators: Some of `"least-squares"`, `"transfer"` (the posterior under `prior`) and
+            `"gp"`. By default the first, and with a prior the second.
+        model: As for `fit`.
+        prior: For `"transfer"` and `"gp"`, and for the designs that are made for those.
+        draws: How many random designs to try for each size and split.
+        test: The share of the rows to test on, or their number.
+        splits: How many times to repeat it all with another split.
+        seed: Decides the splits and the random designs.
+        executor: A Dask client, or a `concurrent.futures` executor, to run on.
+        chunk: About how many random designs make one task. It does not change the result.
+        progress: Called with the share of the work that is done. By default, long work shows it.
+
+    >>> x = np.linspace(0, 1, 100)
+    >>> result = study(x, x + 0.1 * np.cos(90 * x), sizes=[1, 3, 9], designs="random")
+    >>> result.table[["n", "estimable", "median"]].round(2)
+       n  estimable  median
+    0  1        0.0     NaN
+    1  3        1.0    0.10
+    2  9        1.0    0.07
+    """
+    strategies = read_strategies(designs, DESIGNS, "designs")
+    names = _read_estimators(estimators, prior)
+    draws, splits = whole_number(draws, "draws"), whole_number(splits, "splits")
+    with jax.enable_x64(True):
+        trial = _trial(data, y, model, prior, names, sizes, test, whole_number(seed, "seed", 0))
+    sizes = trial.sizes.tolist()
+    ways = methods(trial, names) if "random" in strategies.values() else []
+    require_memory(
+        f"The errors of {draws:,} draws at {len(sizes):,} sizes",
+        8 * draws * (len(sizes) * sum(len(way.estimators) for way in ways) + 4),
+        "Use fewer draws or sizes, and more splits.",
+    )
+    chosen = [
+        (label, split, n)
+        for split in range(splits)
+        for label, strategy in strategies.items()
+        for n in sizes * (strategy != "random")
+    ]
+    parts = {way: chunks(draws, way.tile, chunk) for way in ways}
+    total, done = len(chosen) + splits * sum(map(len, parts.values())), 0
+
+    spreads, picks = {}, {}
+    with shown("Studying", progress) as report:
+        for way, starts in parts.items():
+            tasks = [
+                (random_errors, way, split, part) for split in range(splits) for part in starts
+            ]
+            errors = np.empty((len(way.estimators), len(sizes), draws))
+            found = results(trial, tasks, executor, way.is_compiled)
+            for (*_, split, part), values in zip(tasks, found, strict=True):
+                errors[..., part[0] : part[-1] + way.tile] = values[..., : draws - part[0]]
+                report((done := done + 1) / total)
+                if part == starts[-1]:
+                    for name, own in zip(way.estimators, errors, strict=True):
+                        spreads[name, split] = spread_of(own)
+        jobs = [(chosen_errors, strategies[k], split, n, names) for k, split, n in chosen]
+        for (label, split, n), values in zip(
+            chosen, results(trial, jobs, executor, False), strict=True
+        ):
+            for name, value in zip(names, values, strict=True):
+                picks[label, name, split, n] = value
+            report((done := done + 1) / total)
+    return tabulated(trial, strategies, names, spreads, picks, draws, splits, response_name(y))
+
+
+def _read_estimators(estimators: Any, prior: Prior | None) -> tuple[str, ...]:
+    if estimators is None:
+        return ESTIMATORS[: 1 + (prior is not None)]
+    names = tuple(read_strategies(estimators, ESTIMATORS, "estimators"))
+    if not set(names) <= set(ESTIMATORS):
+        raise ValueError(f"estimators must be a list of some of {ESTIMATORS}.")
+    if "transfer" in names and prior is None:
+        raise ValueError('The estimator "transfer" needs a prior. Make one with transfer.')
+    return names
+
+
+def _trial(
+    data: Any, y: Any, model: Any, prior: Any, names: Any, sizes: Any, test: Any, seed: int
+) -> Trial:
+    response = response_name(y)
+    table = read_candidates(data, model, prior, "data", response)
+    rows = np.asarray(table.table.values, dtype=float)
+    responses = read_responses(y, data, len(rows), "data")
+    if np.isnan(responses).any():
+        raise ValueError(
+            f"y is missing in row {np.isnan(responses).argmax()} (counting from 0). A study needs "
+            "every response: drop such rows."
+        )
+    if (test := positive_number(test, "test")) > 1 and test % 1:
+        raise ValueError(f"test must be a share below 1 or a number of rows, not {test!r}.")
+    tests = max(round(test * len(rows)), 1) if test < 1 else int(test)
+    sizes = [whole_number(n, "Each of sizes") for n in (sizes if np.iterable(sizes) else [sizes])]
+    if not sizes or max(sizes) > len(rows) - tests:
+        raise ValueError(
+            f"sizes must be from 1 to the number of candidates, and {tests:,} test rows leave "
+            f"{max(len(rows) - tests, 0):,} of {len(rows):,}. Lower sizes or test."
+        )
+    belief = believed(table, prior, rows, responses)
+    if "gp" in names and prior is not None and prior.source is not None:
+        belief = replace(belief, error=prior.source.error)
+    given = table.table.source
+    if isinstance(given, nw.DataFrame) and response in given.columns:
+        given = given.drop(response)
+    model = prior.source.model if prior is not None and prior.source is not None else model
+    return Trial(belief, given, model, np.unique(sizes), tests, seed)

@@ -1,0 +1,69 @@
+"""A table with responses, and its splits into candidates and test rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdoe.analysis.fit import fit
+from jaxdoe.problem.belief import Belief
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.rank import is_estimable
+
+ESTIMATORS = ("least-squares", "transfer", "gp")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What every task of a study shares. `belief` holds all the rows.
+
+    `given` is the user's table without its responses.
+    """
+
+    belief: Belief
+    given: Any
+    model: ModelArgument
+    sizes: np.ndarray
+    tests: int
+    seed: int
+
+    def split(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the candidates and of the test rows, each ascending."""
+        order = np.random.default_rng([self.seed, number]).permutation(len(self.belief.y))
+        return np.sort(order[self.tests :]), np.sort(order[: self.tests])
+
+    def key(self, split: int) -> np.ndarray:
+        """The data of the key that a split's replicates fold their numbers into."""
+        return np.random.SeedSequence([self.seed, split, 1]).generate_state(2)
+
+    def table(self, rows: np.ndarray) -> Any:
+        """These rows' factors, as a verb takes them."""
+        return self.belief.candidates.factors.to_frame(self.belief.runs[rows])
+
+    def keywords(self, estimator: str) -> dict[str, Any]:
+        """Those of `fit` and `robust`."""
+        prior = None if estimator == "least-squares" else self.belief.prior
+        kind = "gp" if estimator == "gp" else "linear"
+        return {"model": self.model, "prior": prior, "estimator": kind}
+
+    def can_fit(self, rows: np.ndarray, estimator: str) -> bool:
+        has_prior = self.keywords(estimator)["prior"] is not None
+        return has_prior or is_estimable(self.belief.candidates, self.belief.terms[rows])
+
+    def rmse(self, rows: np.ndarray, test: np.ndarray, estimator: str) -> float:
+        """The test error of `fit` on these rows; NaN if they cannot be fitted."""
+        if not self.can_fit(rows, estimator):
+            return np.nan
+        y = self.belief.y
+        fitted = fit(self.table(rows), y[rows], **self.keywords(estimator))
+        return float(np.sqrt(np.mean((fitted.predict(self.table(test)) - y[test]) ** 2)))
+
+
+def replicate_keys(key: Any, first: Any, count: int) -> jax.Array:
+    """The keys of the replicates from number `first` on."""
+    numbers = (first + jnp.arange(count)).astype(jnp.uint32)
+    return jax.vmap(jax.random.fold_in, (None, 0))(
+        jax.random.wrap_key_data(key, impl="threefry2x32"), numbers
+    )
