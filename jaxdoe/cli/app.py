@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from jaxdoe.cli.analysing import evaluate, fit
 from jaxdoe.cli.choosing import kennard_stone, optimal, robust
 from jaxdoe.cli.demo import demo
+from jaxdoe.cli.studying import study
 from jaxdoe.cli.terminal import on_interrupt, say, saying_notes
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -43,7 +44,7 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
-for command in (kennard_stone, optimal, robust, evaluate, fit, demo):
+for command in (kennard_stone, optimal, robust, evaluate, fit, study, demo):
     app.command(command)
 
 

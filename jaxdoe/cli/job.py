@@ -24,6 +24,11 @@ from jaxdoe.files.sheet import Sheet
 _KEYWORD = re.compile(
     r'\b(scale|metric|components|replicates|criterion|effort|estimator)="?(\w+)"?'
 )
+_WORDS = {
+    "give a prior": "give a --source",
+    "a prior. Make one with transfer": "a --source",
+    "noise_variance": "--noise-variance",
+}
 
 
 class Job:
@@ -70,8 +75,10 @@ class Job:
             with progress(label) as report:
                 yield report
         except ValueError as error:
-            message = _KEYWORD.sub(_option, str(error)).replace("give a prior", "give a --source")
-            raise ValueError(message.replace("noise_variance", "--noise-variance")) from error
+            message = _KEYWORD.sub(_option, str(error))
+            for words, options in _WORDS.items():
+                message = message.replace(words, options)
+            raise ValueError(message) from error
 
     def send_design(self, design: "doe.Design") -> None:
         """The chosen runs, with a place for their responses."""

@@ -104,8 +104,8 @@ class Tables:
         if role != "candidates":
             added = {k: name for k, name in added_columns(sheet).items() if name not in insisted}
             ignore += added.values()
-            if name := added.get("block"):
-                say(f"{sheet.source}: {name!r} is left out. --categorical {name} fits its effect.")
+            if block := added.get("block"):
+                say(f"{sheet.source}: {block!r} is left out. --categorical {block} fits it.")
         return replace(columns, ignore=tuple(ignore))
 
     def _levels_of_space(self, path: Path, columns: Columns) -> Levels:

@@ -1,0 +1,135 @@
+"""The command that compares designs on measured data. Its docstring is its `--help`."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import jaxdoe as doe
+from jaxdoe.cli.options import NO_DATA, PRINTED, Columns, Data, Model, Reading, Results, Seed
+from jaxdoe.cli.terminal import say
+from jaxdoe.files.options import ALL_COLUMNS, DETECTED
+
+_SIZES = re.compile(r"\s*(\d{1,6})(?:-(\d{1,6})(?::([1-9]\d{0,5}))?)?\s*")
+
+
+def study(
+    table: Path,
+    /,
+    *,
+    sizes: str,
+    designs: str = "random,kennard-stone,optimal,robust",
+    estimators: str | None = None,
+    model: Model = "linear",
+    draws: int = 1000,
+    test: float = 0.4,
+    splits: int = 1,
+    rmse: float | None = None,
+    seed: Seed = 0,
+    scheduler: str | None = None,
+    data: Data = NO_DATA,
+    results: Results = PRINTED,
+    columns: Columns = ALL_COLUMNS,
+    reading: Reading = DETECTED,
+) -> None:
+    """Compare designs on a table whose responses are all known: how many runs are enough?
+
+    ```
+    jaxdoe study data.csv --response NOX --sizes 10-50:5 --plot study.png
+    jaxdoe study new.csv --response NOX --source old.csv --sizes 5,10,25 --rmse 6
+    ```
+
+    Args:
+        table: The runs, which are split into candidates and test rows.
+        sizes: The numbers of runs to try: a list such as 5,10,25, or 1-50, or 10-50:5 in steps.
+        designs: The ones to compare, between commas.
+        estimators: Some of least-squares, transfer and gp, between commas. Default: the first,
+            and with --source the second.
+        draws: How many random designs to try for each size and split.
+        test: The share of the rows to test on, or their number.
+        splits: How many times to repeat it all with another split.
+        rmse: Say how many runs each design needs to reach this test RMSE.
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+    """
+    import numpy as np
+
+    from jaxdoe.cli.job import Job
+
+    if data.response is None:
+        raise ValueError("study needs --response, the name of the column to predict.")
+    counts = _sizes(sizes)
+    job = Job(columns, reading, results, data, model, runs=table)
+    y, (sheet,) = job.tables.y("runs"), job.tables.sheets["runs"]
+    if y is not None and np.isnan(y).any():
+        problem = "needs a response, as every row of a study does. Fill it in, or delete the row."
+        raise sheet.fault(int(np.isnan(y).argmax()), data.response, problem)
+    measured = job.tables["runs"].append_column(name := sheet.find(data.response), [y])
+    with _cluster(scheduler) if scheduler else nullcontext() as executor:
+        prior = job.prior()
+        with job.running("Studying") as progress:
+            result = doe.study(
+                measured,
+                name,
+                sizes=counts,
+                designs=_listed(designs),
+                estimators=None if estimators is None else _listed(estimators),
+                model=model,
+                prior=prior,
+                draws=draws,
+                test=test,
+                splits=splits,
+                seed=seed,
+                executor=executor,
+                progress=progress,
+            )
+    summary, needed = repr(result), None
+    if rmse is not None:
+        runs = result.runs_needed(rmse).reset_index()
+        needed = runs.astype(object).where(runs.notna(), None).to_dict("records")
+        summary += f"\n\nRuns needed for an RMSE of {rmse:g}" + "".join(
+            f"\n  {row['design']}, {row['estimator']}: {row['runs'] or f'more than {max(counts)}'}"
+            for row in needed
+        )
+    job.delivery.send(result, job.delivery.columns(result.table), summary, runs_needed=needed)
+
+
+def _listed(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _sizes(text: str) -> list[int]:
+    sizes: set[int] = set()
+    for part in text.split(","):
+        found = _SIZES.fullmatch(part)
+        span = found and range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))
+        if not span:
+            raise ValueError(f"--sizes must be like 5,10,25 or 1-50 or 10-50:5, not {text!r}.")
+        sizes.update(span)
+    return sorted(sizes)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    """A client of the scheduler. When the program ends, however it does, its tasks are dropped."""
+    from concurrent.futures import CancelledError
+
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ValueError('--scheduler needs Dask. Install "jaxdoe[cluster]".') from None
+    # It logs a lost connection as a traceback, and then raises the error that is reported below.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    say(f"Connecting to {address}.")
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"--scheduler: no Dask scheduler answers at {address}. {error}") from None
+    with client:
+        if not client.nthreads():
+            say(f"The scheduler has no workers yet. Start some with: dask worker {address}")
+        try:
+            yield client
+        except (CancelledError, KilledWorker) as error:
+            raise ValueError(f"The cluster at {address} could not finish: {error}") from None
