@@ -1,7 +1,7 @@
 """One command from start to end: its tables, its call to the library and its results."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,14 @@ from jaxdoe.cli.delivery import Delivery
 from jaxdoe.cli.options import NO_DATA, Data, Results
 from jaxdoe.cli.runtime import configure_jax
 from jaxdoe.cli.tables import Tables
-from jaxdoe.cli.terminal import progress, say
+from jaxdoe.cli.terminal import say
 from jaxdoe.files.cells import Notation, folded, matches
 from jaxdoe.files.earlier import free_name
 from jaxdoe.files.excerpt import Column, excerpt
 from jaxdoe.files.options import Columns, Reading
 from jaxdoe.files.reading import read_sheet
 from jaxdoe.files.sheet import Sheet
+from jaxdoe.search.progress import Progress, shown
 
 _KEYWORD = re.compile(
     r'\b(scale|metric|components|replicates|criterion|effort|estimator)="?(\w+)"?'
@@ -69,10 +70,10 @@ class Job:
         return prior
 
     @contextmanager
-    def running(self, label: str) -> Iterator[Callable[[float], None]]:
+    def running(self, label: str) -> Iterator[Progress]:
         """Show the library's progress, and spell the keywords in its errors as options."""
         try:
-            with progress(label) as report:
+            with shown(label) as report:
                 yield report
         except ValueError as error:
             message = _KEYWORD.sub(_option, str(error))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import jaxdoe
-from jaxdoe.cli import terminal
 from jaxdoe.cli.runtime import configure_jax
+from jaxdoe.search import progress
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX owners and pipes")
 
@@ -97,11 +97,11 @@ def test_the_users_settings_win():
 def test_progress_shows_only_on_long_work(on_terminal, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
     os.environ["TERM"] = "xterm"
-    monkeypatch.setattr(terminal, "monotonic", lambda: 0)
-    with terminal.progress("Searching") as report:
+    monkeypatch.setattr(progress, "monotonic", lambda: 0)
+    with progress.shown("Searching") as report:
         report(0.1)
         assert capsys.readouterr() == ("", "")
-        monkeypatch.setattr(terminal, "monotonic", lambda: 60)
+        monkeypatch.setattr(progress, "monotonic", lambda: 60)
         report(0.5)
     out, err = capsys.readouterr()
     assert out == ""

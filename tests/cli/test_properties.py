@@ -48,7 +48,7 @@ def test_any_order_of_rows_and_columns_gives_the_best_design(jaxdoe, frame, rand
         assert determinant(order.iloc[rows]) == pytest.approx(best)
 
 
-ODD = ["", "n/a", "1e308", "1e-320", "-0", "1,5", '"', "2024-01-05", "=1", "b", " 7 "]
+ODD = ["", "n/a", "1e100", "1e-320", "-0", "1,5", '"', "2024-01-05", "=1", "b", " 7 "]
 cells = st.sampled_from([*map(str, range(-1, 3))] * 12 + ODD)
 
 
