@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 
 from benches.cases import CASES
+from benches.timing import duration, environment, print_row
 
 HEADER = """| Case | Tool | Warm | First call | Peak memory | Quality | Ratio | Target |
 |---|---|--:|--:|--:|--:|--:|---|"""
@@ -14,21 +14,11 @@ HEADER = """| Case | Tool | Warm | First call | Peak memory | Quality | Ratio | 
 
 def measure(name, tool):
     """The worker's figures, or the last line of its error."""
-    # These two pin NumPy's BLAS to a slow kernel, which would handicap the peers.
-    environment = {
-        key: value
-        for key, value in os.environ.items()
-        if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    }
     command = [sys.executable, "-m", "benches.worker", name, tool]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True)
     if done.returncode:
         return (done.stderr.strip().splitlines() or [f"exit {done.returncode}"])[-1]
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def duration(seconds):
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def verdict(case, tool, ours, theirs):
@@ -57,7 +47,7 @@ def report(case, only_ours):
                 verdict(case, tool, ours, figures),
             ]
         fine &= "MISSED" not in cells[-1] and "NOT RUN" not in cells[-1]
-        print("|", " | ".join([case.name * (tool == "jaxdoe"), tool, *cells]), "|", flush=True)
+        print_row(case.name * (tool == "jaxdoe"), tool, *cells)
     return fine
 
 

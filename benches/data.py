@@ -21,6 +21,27 @@ def heavy_tails(rows, factors):
     return np.random.default_rng(0).standard_t(3, (rows, factors))
 
 
+def sorted_cloud(rows, factors):
+    table = cloud(rows, factors)
+    return table[np.argsort(table[:, 0])]
+
+
+def duplicates(rows, factors):
+    """Each row occurs about 20 times."""
+    return cloud(rows // 20, factors)[np.random.default_rng(1).integers(rows // 20, size=rows)]
+
+
+def ratings(rows, factors):
+    """Whole numbers from 1 to 5, so that distances tie."""
+    return np.random.default_rng(0).integers(1, 6, (rows, factors)).astype(float)
+
+
+def sphere(rows, factors):
+    """All rows are equally far out, which is the worst case for the farthest pair."""
+    table = cloud(rows, factors)
+    return table / np.linalg.norm(table, axis=1, keepdims=True)
+
+
 def grid(levels, factors):
     return np.indices((levels,) * factors).reshape(factors, -1).T * (2 / (levels - 1)) - 1
 

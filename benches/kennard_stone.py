@@ -68,5 +68,9 @@ CASES = [
     case(data.cloud, 1_000_000, 3, 1000, {fpsample_kdline: 1}),
     case(data.box, 1_000_000, 3, 1000, {fpsample_kdline: 1}),
     case(data.clusters, 300_000, 8, 500, {fpsample: None, fpsample_kdline: None}),
+    case(data.sorted_cloud, 1_000_000, 8, 500, {fpsample: None, fpsample_kdline: None}),
+    case(data.duplicates, 1_000_000, 8, 500, {fpsample: None, fpsample_kdline: None}),
+    case(data.ratings, 1_000_000, 6, 500, {fpsample: None, fpsample_kdline: None}),
+    case(data.sphere, 1_000_000, 3, 1000, {fpsample: None, fpsample_kdline: None}),
     case(data.heavy_tails, 200_000, 30, 300, {fpsample: None}),
 ]

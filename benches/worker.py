@@ -8,6 +8,7 @@ from statistics import mean, median
 
 from benches.case import Reported
 from benches.cases import CASES
+from benches.timing import peak_memory
 
 _MOST_CALLS, _ENOUGH_SECONDS = 16, 6
 
@@ -26,11 +27,10 @@ def measure(case, tool):
     who = (
         resource.RUSAGE_CHILDREN if tool in ("algdesign", "rex_estimate") else resource.RUSAGE_SELF
     )
-    peak = resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "warm": median(times[1:] or times),
         "first": times[0],
-        "peak": peak,
+        "peak": peak_memory(who),
         "quality": mean(float(case.quality(table, result)) for result in results),
     }
 
