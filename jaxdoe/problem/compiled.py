@@ -1,15 +1,18 @@
 """`jax.jit` for the kernels that the host calls, with the compiler set for a quick start."""
 
+import os
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
 import jax
 
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
 # On these small kernels a CPU's deeper optimisation buys no speed, and takes as long again.
 _QUICK = {
     "xla_backend_optimization_level": 1,
-    "xla_cpu_parallel_codegen_split_count": 1,
+    "xla_cpu_parallel_codegen_split_count": min(_CORES or 1, 32),
     **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
 }
 _UNOPTIMISED = _QUICK | {"xla_backend_optimization_level": 0}

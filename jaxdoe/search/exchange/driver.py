@@ -12,7 +12,7 @@ from jaxdoe.search.exchange.chains import Chains, Offers
 from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.moves import confirm, interchange
 from jaxdoe.search.exchange.polish import polish
-from jaxdoe.search.exchange.sources import Batch, Source, SpaceSource
+from jaxdoe.search.exchange.sources import Batch, Source, SpaceSource, TableSource
 from jaxdoe.search.exchange.starts import Starts
 from jaxdoe.search.progress import Progress
 
@@ -104,10 +104,17 @@ class _Search:
                     break
                 frame, offers = found, self.offers(found)
             if frame is start and isinstance(frame.criterion, Screened):
-                frame = confirm(self.judge, self.source, frame, batch)
+                frame = self._confirmed(frame, batch)
                 frame = frame if frame is start else self.descend([frame], self.offers(frame))
             if frame is start:
                 return frame
+
+    def _confirmed(self, frame: Frame, batch: Batch) -> Frame:
+        """A swap that the chains overlooked is most often in the pool, so that comes first."""
+        found = frame
+        if isinstance(self.source, TableSource) and not self.source.is_small:
+            found = confirm(self.judge, self.source, frame, self.source.nearby(frame))
+        return confirm(self.judge, self.source, frame, batch) if found is frame else found
 
     def finish(self, frame: Frame) -> Frame:
         """On a space with ranges, leave the lattice. The search itself goes on from `frame`."""
