@@ -16,6 +16,7 @@ from jaxdoe.search.spread import kernels
 # Splitting a set of rows costs about as much as screening this many pairs for each row.
 _PAIRS_A_ROW = 3000
 _SAMPLE = 256
+_SHARES = np.array([[0], [1 / 16], [1 / 4], [1 / 2], [1]])
 
 
 def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int, int]:
@@ -66,26 +67,27 @@ class _Search:
 
     def visit(self, left: np.ndarray, right: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Settle the pairs between two sets of rows, or return smaller sets to visit instead."""
-        within = left is right
-        centre = self._centre(left, right)
-        goal = np.sqrt(self.best) * (1 + self.tolerance / 2)
+        within, goal = left is right, np.sqrt(self.best) * (1 + self.tolerance / 2)
+        centre, pairs_left = self._centre(left, right, goal)
         # A row up to the best pair's first also matters in a mere tie, so it gets a head start.
-        radii = [
+        r, *others = (
             self._lengths(rows, centre) + (rows <= self.pair[0]) * (self.tolerance * goal)
             for rows in ([left] if within else [left, right])
-        ]
-        first = _descending(radii[0], goal - radii[-1].max())
-        second = first if within else _descending(radii[1], goal - radii[0].max())
-        pairs = np.searchsorted(-radii[-1][second], radii[0][first] - goal)
-        left, right = left[first], right[second]
-        if pairs.sum() <= max(_PAIRS_A_ROW * (len(left) + len(right)), self.tile**2):
-            if pairs.any():
-                self._screen(left, right, pairs, within)
+        )
+        s = r if within else others[0]
+        ours, theirs = r > goal - s.max(), s > goal - r.max()
+        left, r, right, s = left[ours], r[ours], right[theirs], s[theirs]
+        if not (len(left) and len(right)):
             return []
-        parts = self._halves(left)
+        if pairs_left <= _PAIRS_A_ROW * (len(left) + len(right)):
+            first, second = np.argsort(-r), np.argsort(-s)
+            pairs = np.searchsorted(-s[second], r[first] - goal)
+            self._screen(left[first], right[second], pairs, within)
+            return []
+        parts = self._halves(left, int(r.argmax()))
         if within:
             return [(a, b) for k, a in enumerate(parts) for b in parts[: k + 1]]
-        return [(a, b) for b in self._halves(right) for a in parts]
+        return [(a, b) for b in self._halves(right, int(s.argmax())) for a in parts]
 
     def _coded(self, rows: np.ndarray) -> np.ndarray:
         return self.metric.code(self.blocks.take(rows))
@@ -95,26 +97,30 @@ class _Search:
         if len(rows) <= self.tile:
             return np.sqrt(_norms(self.metric._replace(centre=centre).code(self.blocks.take(rows))))
         parts = np.split(rows, range(self.blocks.size, len(rows), self.blocks.size))
-        arguments = centre[None], 0, 1, self.metric.weights
-        blocks = (self.blocks.subset(part, 4 * self.tile) for part in parts)
-        return np.sqrt(
-            np.concatenate([b.map(kernels.nearest_distance, *arguments) for b in blocks])
-        )
+        measuring = kernels.nearest_distance, centre[None], 0, 1, self.metric.weights
+        squares = [self.blocks.subset(part, 4 * self.tile).map(*measuring) for part in parts]
+        return np.sqrt(np.concatenate(squares))
 
-    def _centre(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Midway between the two sets, or along the best pair: whichever bounds a sample closer."""
+    def _centre(self, left: np.ndarray, right: np.ndarray, goal: float) -> tuple[np.ndarray, float]:
+        """The centre that leaves the fewest pairs in reach of `goal`, and about how many those are.
+
+        It is sought between the middle of the best pair and that of the two sets.
+        """
         samples = [self.blocks.take(rows[:: 1 + len(rows) // _SAMPLE]) for rows in (left, right)]
+        start = self.blocks.take(np.array(self.pair)).mean(0)
+        step = (samples[0].mean(0) + samples[1].mean(0)) / 2 - start
+        around, along = self.metric._replace(centre=start), step * self.metric.weights
+        radii = []
+        for sample in map(around.code, samples):
+            shifts = _SHARES * (_SHARES * (along @ along) - 2 * (sample @ along))
+            radii.append(np.sort(np.sqrt(np.abs(_norms(sample) + shifts))))
+        shares = [1 - r.searchsorted(goal - s).mean() / len(r) for r, s in zip(*radii, strict=True)]
+        best = np.lexsort([radii[0][:, -1] + radii[1][:, -1], shares])[0]
+        return start + _SHARES[best] * step, shares[best] * len(left) * len(right)
 
-        def reach(centre: np.ndarray) -> float:
-            around = self.metric._replace(centre=centre)
-            return sum(np.sqrt(_norms(around.code(sample)).max()) for sample in samples)
-
-        along = self.blocks.take(np.array(self.pair)).mean(0)
-        return min(along, (samples[0].mean(0) + samples[1].mean(0)) / 2, key=reach)
-
-    def _halves(self, rows: np.ndarray) -> list[np.ndarray]:
-        """The rows near the first and those far from it. Equal rows shrink to the lowest."""
-        lengths = self._lengths(rows, self.blocks.take(rows[:1])[0])
+    def _halves(self, rows: np.ndarray, pole: int) -> list[np.ndarray]:
+        """The rows near `rows[pole]` and those far from it. Equal rows shrink to the lowest."""
+        lengths = self._lengths(rows, self.blocks.take(rows[[pole]])[0])
         far = lengths > lengths.mean()
         return [rows[far], rows[~far]] if far.any() else [rows.min(keepdims=True)]
 
@@ -147,8 +153,3 @@ class _Search:
 
 def _norms(points: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", points, points)
-
-
-def _descending(radii: np.ndarray, least: float) -> np.ndarray:
-    kept = np.flatnonzero(radii > least)
-    return kept[np.argsort(-radii[kept])]
