@@ -172,15 +172,16 @@ def test_an_interrupted_write_leaves_the_old_file(jaxdoe, monkeypatch):
     assert Path("runs.csv").read_text() == "old"
 
 
-def test_the_demo_beats_chance_and_writes_nothing(jaxdoe):
-    before = set(Path().iterdir())
+def test_the_demo_beats_chance_and_saves_its_figure_under_a_free_name(jaxdoe, monkeypatch):
+    monkeypatch.setattr("jaxdoe.cli.demo._SIZES", [25])
+    Path("jaxdoe-demo.png").write_text("mine")
     status, out, _ = jaxdoe("demo")
-    table = {line[:26].strip(): line[26:].split() for line in out.split("\n\n")[1].splitlines()[1:]}
+    rows = [line.split() for line in out.split("n=25")[1].split("\n\n")[0].splitlines()[1:]]
     assert status == 0
     assert out.startswith("Simulated data")
-    assert max(table, key=lambda name: float(table[name][0])) == "D-optimal"
-    assert max(table, key=lambda name: float(table[name][1])) == "Bayesian D-optimal"
-    assert set(Path().iterdir()) == before
+    assert min(rows, key=lambda row: float(row[2]))[:2] == ["robust", "transfer"]
+    assert Path("jaxdoe-demo.png").read_text() == "mine"
+    assert Path("jaxdoe-demo-2.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_samples_name_tells_which_of_two_equal_rows_has_been_run(jaxdoe):
