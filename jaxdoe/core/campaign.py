@@ -16,7 +16,7 @@ from jaxdoe.core.covariance import Kernel, Runs, variances
 from jaxdoe.core.information import information, inverse
 from jaxdoe.core.numerics import LEVEL, matmul
 from jaxdoe.core.risk import Nodes
-from jaxdoe.core.risk.linear import change
+from jaxdoe.core.risk.linear import change, pulls
 
 _FEW = 16
 
@@ -55,11 +55,7 @@ def opening(kernel: Kernel, region: Nodes, first: Runs, places: Array, terms: Ar
     weights, region_weights = jnp.split(
         jnp.linalg.solve(system, jnp.vstack([features, averaged]).T), [len(places)], axis=1
     )
-    pull = lax.map(
-        lambda place: matmul(loads, kernel(region.places, place[None])[:, 0]),
-        places,
-        batch_size=256,
-    )
+    pull = pulls(kernel, places, region.places, loads.T)
     moments, variance = matmul(loads, region.terms), inverse(information(first.terms))
     estimate = matmul(variance, first.terms.T)
     return Opening(

@@ -12,8 +12,8 @@ from jaxdoe.core.numerics import matmul
 NOISE_DEGREES = 4
 """How many responses the prior's noise variance counts for."""
 
-_DOUBT, _DOUBT_DEGREES = 1.0, 3
-_LOG_RATIOS = (-24.0, 8.0, 65)
+_DOUBT, _DOUBT_DEGREES = 0.5, 3
+_LOG_RATIOS = (-25.0, 7.0, 81)
 
 
 class Trust(NamedTuple):

@@ -57,26 +57,26 @@ def nested_errors(
         signs = jnp.concatenate([signs, -signs])
         rows = jnp.concatenate([runs, known, runs[: terms - 1 : -1]])
 
-    def update(state: Array, step: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+    def update(carry: tuple[Array, ...], step: tuple[Array, Array]) -> tuple[tuple, Array]:
         # The state is V beside the coefficients, so one product gives Vf and the prediction.
-        row, sign = step
+        (state, smallest, lost), (row, sign) = carry, step
         gain = jnp.sum(state * row[:terms, None], axis=0)
         divisor = 1 + sign * jnp.sum(gain[:terms] * row[:terms], axis=0)
         gain -= jnp.where(jnp.arange(width)[:, None] == terms, row, 0)
         state -= (gain[:terms] * (sign / divisor))[:, None] * gain
-        return state, (state[:, terms], divisor)
+        # A small divisor magnifies the rounding in all later ones.
+        lost |= ~(divisor * smallest > jnp.finfo(runs.dtype).eps / accuracy)
+        errors = jnp.sum((matmul(test[:, :terms], state[:, terms]) - test[:, terms:]) ** 2, axis=0)
+        return (state, jnp.minimum(smallest, divisor), lost), jnp.where(lost, jnp.nan, errors)
 
     start = jnp.pad(inverse(matmul(prior.T, prior)), ((0, 0), (0, 1)))
-    start = jnp.broadcast_to(start[..., None], (terms, width, designs))
-    coefficients, divisors = lax.scan(update, start, (rows, signs))[1]
-    errors = jnp.sum((matmul(test[:, :terms], coefficients) - test[:, terms:]) ** 2, axis=1)
+    state = jnp.broadcast_to(start[..., None], (terms, width, designs))
+    carry: tuple[Array, ...] = state, jnp.ones(designs, runs.dtype), jnp.zeros(designs, bool)
+    errors = lax.scan(update, carry, (rows, signs))[1]
     if not plain:
         return errors[None]
-    # A small divisor magnifies the rounding in all later ones.
-    smallest = lax.cummin(jnp.pad(divisors[n:], ((1, 0), (0, 0)), constant_values=1))
-    lost = ~(divisors[n:] * smallest[:-1] > jnp.finfo(runs.dtype).eps / accuracy)
-    without = jnp.where(jnp.cumsum(lost, axis=0) > 0, jnp.nan, errors[n:])[terms - 1 :][::-1]
-    return jnp.stack([errors[:n], jnp.full_like(errors[:n], jnp.nan).at[terms - 1 :].set(without)])
+    without = jnp.full_like(errors[:n], jnp.nan).at[terms - 1 :].set(errors[n + terms - 1 :][::-1])
+    return jnp.stack([errors[:n], without])
 
 
 def posterior_errors(

@@ -105,6 +105,7 @@ def robust(
         first = _first_pool(stock, spanning, n, random)
         chosen = robust_search(task.stage, table, stock.counts, first, n, random, progress)
         points = table.take(chosen)
+        progress(1)
         if pool.space is not None and not pool.space.domain.is_finite:
             points = polish(task.stage, pool, points, None if replicates else made)
         value = task.stage.value(points)

@@ -30,18 +30,23 @@ class Sites(NamedTuple):
     """Possible runs, with all that a risk needs of each and that no design changes.
 
     `variance` is the second moment of model error plus noise, and `pull` is the region's mean of
-    f(u)·E[r(u)r(x)]. `own` is particular to the estimator.
+    f(u)·E[r(u)r(x)]. `own` is particular to the estimator. The sites are the last axis, along which
+    the arithmetic then vectorises.
     """
 
-    places: Float[Array, "sites factors"]
-    terms: Float[Array, "sites terms"]
-    echo: Float[Array, "sites echo"]
+    places: Float[Array, "factors sites"]
+    terms: Float[Array, "terms sites"]
+    echo: Float[Array, "echo sites"]
     variance: Float[Array, " sites"]
-    pull: Float[Array, "sites terms"]
+    pull: Float[Array, "terms sites"]
     own: Any
 
+    @classmethod
+    def of(cls, *by_row: Any) -> "Sites":
+        return cls(*jax.tree.map(jnp.transpose, by_row))
+
     def take(self, rows: Any) -> "Sites":
-        return jax.tree.map(lambda field: field[rows], self)
+        return jax.tree.map(lambda field: field[..., rows], self)
 
 
 class Risk(Pytree, ABC):
@@ -84,9 +89,10 @@ class Risk(Pytree, ABC):
     def rough(self, count: int) -> Self:
         """A cheaper risk that ranks sites much alike, from `count` of the region's nodes."""
 
-    def links(self, runs: Sites, sites: Sites) -> Float[Array, "runs kinds sites"]:
+    def links(self, runs: Sites, sites: Sites) -> Float[Array, "kinds runs sites"]:
         """What the risk needs of each pair."""
-        return moment(self.kernel, runs.places, runs.echo, sites.places, sites.echo)[:, None]
+        pairs = runs.places.T, runs.echo.T, sites.places.T, sites.echo.T
+        return moment(self.kernel, *pairs)[None]
 
     def __call__(self, runs: Sites, live: Array | None = None) -> Float[Array, ""]:
         """The risk once the runs are made; NaN if the model cannot be fitted to them."""
@@ -111,5 +117,11 @@ def own_moment(kernel: Kernel, places: Array, echo: Array) -> Float[Array, " row
 
 def error_moments(runs: Sites, among: Array, live: Array) -> Float[Array, "runs runs"]:
     """E zzᵀ for the runs' errors z. A run that is not live stands alone, with variance 1."""
-    shared = among[:, 0] * live * live[:, None]
+    shared = among[0] * live * live[:, None]
     return jnp.where(jnp.eye(len(live), dtype=bool), jnp.where(live > 0, runs.variance, 1), shared)
+
+
+def dots(left: Float[Array, "k sites"], right: Float[Array, "k sites"]) -> Float[Array, " sites"]:
+    """Each column's dot product. The barrier is for the fault that `squared_norms` describes."""
+    left, right = jax.lax.optimization_barrier((left, right))
+    return jnp.sum(left * right, axis=0)

@@ -20,7 +20,7 @@ class Batch(NamedTuple):
 
     design: Int[Array, " slots"]
     live: Float[Array, " slots"]
-    links: Float[Array, "slots kinds sites"]
+    links: Float[Array, "kinds slots sites"]
     stock: Int[Array, " sites"]
     risk: Float[Array, ""]
     calm: Int[Array, ""]
@@ -54,12 +54,12 @@ def visit(
         stays = was_live & level[held]
         row = jnp.where(stays, held, jnp.argmax(level & (stock > 0)))
         fresh = lax.cond(
-            stays, lambda: links[slot], lambda: risk.links(sites.take(row[None]), sites)[0]
+            stays, lambda: links[:, slot], lambda: risk.links(sites.take(row[None]), sites)[:, 0]
         )
         return turn + 1, Batch(
             design.at[slot].set(row),
             live.at[slot].set(1),
-            links.at[slot].set(fresh),
+            links.at[:, slot].set(fresh),
             stock.at[row].add(-1),
             risks[row],
             jnp.where(stays, calm + 1, 0),

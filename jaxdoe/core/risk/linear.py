@@ -9,13 +9,17 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import jax.numpy as jnp
+from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
 from jaxdoe.core.covariance import Kernel, Runs
 from jaxdoe.core.information import information, inverse
 from jaxdoe.core.numerics import matmul
-from jaxdoe.core.risk.base import Nodes, Risk, Sites, error_moments, own_moment, signed
+from jaxdoe.core.risk.base import Nodes, Risk, Sites, dots, error_moments, own_moment, signed
+
+
+_NODES_A_STEP = 64
 
 
 class _Estimate(NamedTuple):
@@ -49,8 +53,8 @@ class LinearRisk(Risk):
         whole = covariance[:0] if y is None else _contrasts(covariance, past.terms, y)
         hearing, loads = whole[:, :count], region.terms * region.weights[:, None]
         known = past.against(kernel, region.places)
-        pulls, errors = matmul(known.T, loads), matmul(covariance, past.terms)
-        echo_a, echo_b = matmul(whole, errors).T, matmul(hearing, pulls).T
+        pull, errors = matmul(known.T, loads), matmul(covariance, past.terms)
+        echo_a, echo_b = matmul(whole, errors).T, matmul(hearing, pull).T
         squares = own_moment(kernel, region.places, matmul(known, hearing.T))
         return cls(
             kernel,
@@ -64,15 +68,15 @@ class LinearRisk(Risk):
             matmul(signed(echo_b), hearing).T,
             matmul(signed(echo_a), hearing).T + past.terms[:count],
             matmul(past.terms.T, errors) + matmul(signed(echo_a), echo_a.T),
-            matmul(past.terms[:count].T, pulls) + matmul(signed(echo_a), echo_b.T),
+            matmul(past.terms[:count].T, pull) + matmul(signed(echo_a), echo_b.T),
         )
 
     def sites(self, places: Array, terms: Array, noise: Array) -> Sites:
         known = self.past.against(self.kernel, places)
         echo = matmul(known, self.hearing.T)
-        pull = matmul(self.kernel(places, self.nodes), self.loads) + matmul(known, self.past_loads)
+        pull = pulls(self.kernel, places, self.nodes, self.loads) + matmul(known, self.past_loads)
         variance = own_moment(self.kernel, places, echo) + noise
-        return Sites(places, terms, echo, variance, pull, matmul(known, self.carry))
+        return Sites.of(places, terms, echo, variance, pull, matmul(known, self.carry))
 
     def rough(self, count: int) -> Self:
         """The pulls are interpolated from their values at the first nodes."""
@@ -90,36 +94,44 @@ class LinearRisk(Risk):
     ) -> Float[Array, " sites"]:
         # The new run's residual is ι = z − fᵀê, and ê moves by ι·Vf / (1 + fᵀVf).
         now, terms = self._estimate(runs, among, live), sites.terms
-        shared = sites.own + matmul(links[:, 0].T, runs.terms * live[:, None])
-        gain = matmul(terms, now.inverse)
-        weighted = matmul(terms, matmul(now.inverse, matmul(self.moments, now.inverse)))
+        shared = sites.own + matmul(runs.terms * live, links[0])
         tilt = matmul(now.inverse, now.bias.T - matmul(self.moments, now.spread))
-        residual = (
-            sites.variance + _dots(matmul(terms, now.spread), terms) - 2 * _dots(gain, shared)
+        reach = matmul(now.inverse, matmul(self.moments, now.inverse))
+        gain, weighted, spread, tilted = (
+            matmul(matrix, terms) for matrix in (now.inverse, reach, now.spread, tilt)
         )
-        aligned = _dots(weighted, shared) - _dots(gain, sites.pull)
-        aligned += _dots(matmul(terms, tilt), terms)
-        return now.risk + change(_dots(gain, terms), _dots(weighted, terms), residual, aligned)
+        residual = sites.variance + dots(spread, terms) - 2 * dots(gain, shared)
+        aligned = dots(weighted, shared) - dots(gain, sites.pull) + dots(tilted, terms)
+        return now.risk + change(dots(gain, terms), dots(weighted, terms), residual, aligned)
 
     def _estimate(self, runs: Sites, among: Array, live: Array) -> _Estimate:
-        terms = runs.terms * live[:, None]
-        variance = inverse(self.information + information(terms))
-        mixed = matmul(terms.T, runs.own)
-        fresh = matmul(terms.T, matmul(error_moments(runs, among, live), terms))
+        terms = runs.terms * live
+        variance = inverse(self.information + matmul(terms, terms.T))
+        mixed = matmul(terms, runs.own.T)
+        fresh = matmul(terms, matmul(error_moments(runs, among, live), terms.T))
         spread = matmul(variance, matmul(self.spread + mixed + mixed.T + fresh, variance))
-        bias = matmul(variance, self.bias + matmul(terms.T, runs.pull))
+        bias = matmul(variance, self.bias + matmul(terms, runs.pull.T))
         risk = self.floor + jnp.sum(spread * self.moments) - 2 * jnp.trace(bias)
         return _Estimate(variance, spread, bias, risk)
+
+
+def pulls(kernel: Kernel, places: Array, nodes: Array, loads: Array) -> Float[Array, "sites terms"]:
+    """k(places, nodes) · loads, a few nodes at a time so that the kernel's values stay in cache."""
+    few = _NODES_A_STEP
+    if len(nodes) % few or len(nodes) == few:
+        return matmul(kernel(places, nodes), loads)
+
+    def add(total: Array, part: tuple[Array, Array]) -> tuple[Array, None]:
+        return total + matmul(kernel(places, part[0]), part[1]), None
+
+    parts = nodes.reshape(-1, few, nodes.shape[1]), loads.reshape(-1, few, loads.shape[1])
+    return lax.scan(add, jnp.zeros((len(places), loads.shape[1]), loads.dtype), parts)[0]
 
 
 def change(leverage: Array, reach: Array, residual: Array, aligned: Array) -> Array:
     """How one more run changes the risk, from fᵀVf, fᵀVWVf, E ι² and E ι·fᵀV(Wê − b)."""
     share = 1 / (1 + leverage)
     return share * (share * reach * residual + 2 * aligned)
-
-
-def _dots(left: Array, right: Array) -> Array:
-    return jnp.sum(left * right, axis=-1)
 
 
 def _contrasts(covariance: Array, terms: Array, y: Array) -> Float[Array, "echo rows"]:

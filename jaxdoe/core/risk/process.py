@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from jaxdoe.core.covariance import Kernel, Runs
 from jaxdoe.core.information import information, inverse
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.core.risk.base import Nodes, Risk, Sites, error_moments, moment, own_moment
+from jaxdoe.core.risk.base import Nodes, Risk, Sites, dots, error_moments, moment, own_moment
 
 
 class ProcessRisk(Risk):
@@ -50,7 +50,7 @@ class ProcessRisk(Risk):
         echo = matmul(self.past.against(self.kernel, places), self.hearing.T)
         roots = jnp.sqrt(self.region.weights)
         reach = moment(self.kernel, places, echo, self.region.places, self.region_echo) * roots
-        return Sites(
+        return Sites.of(
             places,
             terms - matmul(echo, self.kriged),
             echo,
@@ -59,9 +59,9 @@ class ProcessRisk(Risk):
             (reach, squared_norms(reach)),
         )
 
-    def links(self, runs: Sites, sites: Sites) -> Float[Array, "runs 2 sites"]:
-        overlap = matmul(sites.own[0], runs.own[0].T).T
-        return jnp.concatenate([super().links(runs, sites), overlap[:, None]], axis=1)
+    def links(self, runs: Sites, sites: Sites) -> Float[Array, "2 runs sites"]:
+        overlap = matmul(runs.own[0].T, sites.own[0])
+        return jnp.concatenate([super().links(runs, sites), overlap[None]])
 
     def rough(self, count: int) -> Self:
         """The region is cut down to its first nodes."""
@@ -79,18 +79,17 @@ class ProcessRisk(Risk):
     ) -> Float[Array, " sites"]:
         # With posterior covariance c, a run lowers the variance by c(u, x)² / (c(x, x) + noise).
         system, gram = self._system(runs, among, live)
-        features = jnp.hstack([links[:, 0].T, sites.terms])
-        overlaps = jnp.hstack([links[:, 1].T, sites.pull])
-        weights = matmul(features, system)
-        squares = sites.own[1] + jnp.sum(weights * (matmul(weights, gram) - 2 * overlaps), axis=1)
-        variance = sites.variance - jnp.sum(weights * features, axis=1)
+        features, overlaps = jnp.vstack([links[0], sites.terms]), jnp.vstack([links[1], sites.pull])
+        weights = matmul(system, features)
+        squares = sites.own[1] + dots(weights, matmul(gram, weights)) - 2 * dots(weights, overlaps)
+        variance = sites.variance - dots(weights, features)
         return self.floor - jnp.sum(system * gram) - squares / variance
 
     def _system(self, runs: Sites, among: Array, live: Array) -> tuple[Array, Array]:
         """Ω, and the region's mean of φφᵀ."""
         precision = inverse(error_moments(runs, among, live)) * live
-        solved = matmul(precision, runs.terms)
-        variance = inverse(self.information + matmul(runs.terms.T, solved))
+        solved = matmul(precision, runs.terms.T)
+        variance = inverse(self.information + matmul(runs.terms, solved))
         gain = matmul(solved, variance)
         system = jnp.block([[precision - matmul(gain, solved.T), gain], [gain.T, -variance]])
-        return system, jnp.block([[among[:, 1], runs.pull], [runs.pull.T, self.moments]])
+        return system, jnp.block([[among[1], runs.pull.T], [runs.pull, self.moments]])

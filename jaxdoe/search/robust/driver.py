@@ -3,15 +3,19 @@
 import jax
 import numpy as np
 
+from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.risk import Risk, Sites
 from jaxdoe.core.risk.batch import Batch, begin, visit
 from jaxdoe.problem.blocks import Blocks, block_rows, bucket, leading, padded
-from jaxdoe.search.progress import Progress
+from jaxdoe.search.progress import Progress, silent
 from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of, slots_for
 
 POOL = 2048
 _ROUGH_NODES = 64
-_SWEEPS, _LONG_SWEEPS = 30, 3
+_MOST_SWEEPS = 30
+# A long table is screened in this many interleaved parts, each with so many sweeps after it.
+_SWEEPS_BY_PART = (1, 2)
+_ROWS_A_SCREEN = 2**18
 # Visits times sites that restarts may take. Only a small problem can afford any.
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
 _VISITS_A_CALL = 128
@@ -34,23 +38,23 @@ def robust_search(
     progress: Progress,
 ) -> np.ndarray:
     """`n` rows of the table, each at most `stock` times. The search starts on the rows `first`."""
-    is_whole = len(first) == np.count_nonzero(stock)
-    sweeps = _SWEEPS if is_whole else _LONG_SWEEPS
     pool = _Pool(stage, table, stock, first, n)
-    best = pool.settled(first[:0], sweeps, lambda share: progress(share / (2 - is_whole)))
-    if not is_whole:
-        design = pool.rows_of(best)
-        gains = np.where(stock > 0, -_screened(stage, table, design), -np.inf)
-        rows = np.union1d(design, leading(np.nan_to_num(gains, nan=-np.inf), pool_size(n) - n))
-        pool = _Pool(stage, table, stock, rows, n)
-        return pool.rows_of(pool.settled(design, sweeps, lambda share: progress((1 + share) / 2)))
+    if len(first) < np.count_nonzero(stock):
+        design, parts = pool.rows_of(pool.settled(first[:0], 0)), len(_SWEEPS_BY_PART)
+        for part, sweeps in enumerate(_SWEEPS_BY_PART):
+            progress((1 + part) / (1 + parts))
+            rows = np.flatnonzero(stock)[part::parts]
+            rows = rows[leading(-_screened(stage, table, rows, design), pool_size(n) - n)]
+            pool = _Pool(stage, table, stock, np.union1d(design, rows), n)
+            design = pool.rows_of(pool.settled(design, sweeps))
+        return design
+
+    best = pool.settled(first[:0], _MOST_SWEEPS, progress)
     for _ in range(min(_RESTART_WORK // (4 * n * len(pool.stock)), _MOST_RESTARTS)):
         kept = random.permutation(pool.rows_of(best))[: random.integers(n)]
         left = stock[first] - np.bincount(first.searchsorted(kept), minlength=len(first))
-        start = np.append(kept, random.choice(first[left > 0]))
-        other = pool.settled(start, sweeps, lambda share: None)
-        best = other if float(other.risk) < float(best.risk) * (1 - 1e-7) else best
-    progress(1)
+        other = pool.settled(np.append(kept, random.choice(first[left > 0])), _MOST_SWEEPS)
+        best = other if float(other.risk) < float(best.risk) * (1 - LEVEL) else best
     return pool.rows_of(best)
 
 
@@ -65,7 +69,7 @@ class _Pool:
         self.sites = sites_of(padded(table.take(rows), size), stage.scout, self.risk)
         self.stock = padded(stock[rows].astype(int), size, 0)
 
-    def settled(self, start: np.ndarray, sweeps: int, progress: Progress) -> Batch:
+    def settled(self, start: np.ndarray, sweeps: int, progress: Progress = silent) -> Batch:
         """The batch that begins with the rows `start`, is completed greedily, and then improved."""
         n, slots = self.n, slots_for(self.n)
         design, live = (
@@ -85,13 +89,17 @@ class _Pool:
         return self.rows[np.asarray(batch.design)[: self.n]]
 
 
-def _screened(stage: Stage, table: Blocks, design: np.ndarray) -> np.ndarray:
-    """Roughly, the risk after adding each row to the design."""
+def _screened(stage: Stage, table: Blocks, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Roughly, the risk after adding each of these rows to the design."""
     slots = slots_for(len(design))
     rough, runs = _rough(stage.searched, stage.scout, padded(table.take(design), slots))
     live = 1.0 * (np.arange(slots) < len(design))
-    blocks = table.resized(block_rows(table.count, 2 * (slots + _ROUGH_NODES)))
-    return blocks.map(risks_after, runs, live, stage.scout, rough)
+    size = block_rows(table.count, 2 * (slots + _ROUGH_NODES))
+    risks = [
+        table.subset(some, size).map(risks_after, runs, live, stage.scout, rough)
+        for some in np.split(rows, range(_ROWS_A_SCREEN, len(rows), _ROWS_A_SCREEN))
+    ]
+    return np.nan_to_num(np.concatenate(risks), nan=np.inf)
 
 
 @jax.jit

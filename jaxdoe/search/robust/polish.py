@@ -16,7 +16,7 @@ from jaxdoe.search.robust.stage import Scout, Stage, risk_of
 
 _RATES = np.geomspace(0.02, 1e-5, 250)
 # Less than this is not worth giving up round numbers for.
-_WORTHWHILE = 1e-7
+_WORTHWHILE = 1e-6
 
 
 def polish(
