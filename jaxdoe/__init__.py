@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from jaxdoe.designs.optimal import optimal as optimal
     from jaxdoe.designs.robust import risk as risk
     from jaxdoe.designs.robust import robust as robust
+    from jaxdoe.designs.splitting import KennardStoneSplit as KennardStoneSplit
+    from jaxdoe.designs.splitting import train_test_split as train_test_split
     from jaxdoe.designs.utility import maximise_utility as maximise_utility
     from jaxdoe.designs.weights import Weights as Weights
     from jaxdoe.files.table import read_table as read_table
@@ -58,6 +60,8 @@ _HOMES = {
     "maximise_utility": "designs.utility",
     "optimal": "designs.optimal",
     "read_table": "files.table",
+    "KennardStoneSplit": "designs.splitting",
+    "train_test_split": "designs.splitting",
 }
 __all__ = sorted(_HOMES)
 
