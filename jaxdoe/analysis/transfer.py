@@ -22,7 +22,7 @@ from jaxdoe.problem.source import Source
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
 # source. A worth of w expects terms / w.
-_DRIFT = 3
+_DRIFT = 2
 _TYPICAL_ROWS = 4096
 
 
@@ -87,7 +87,7 @@ def transfer(
         source: A table of the older runs. Later tables are matched to its factors and levels.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
         model: As for `optimal`, and linear in its coefficients.
-        worth: How many new runs the whole source counts for. By default a third of the number of
+        worth: How many new runs the whole source counts for. By default half the number of
             terms at first, and then whatever the new responses bear out.
         kernel: The family to learn: `RBF`, `Matern32` or `Matern52`.
 
@@ -113,7 +113,7 @@ def transfer(
         root = observed_root(data, terms, "source")
         typical = rows[scattered(len(rows), _TYPICAL_ROWS)]
         error = learnt_error(
-            default_error(kernel, data.factors, typical, belief.variance),
+            default_error(kernel, data.factors, typical, belief.variance, True),
             (True, True),
             data.factors,
             (rows, terms, residuals),

@@ -4,6 +4,7 @@ They follow their inputs' dtype, take any key explicitly, and report failure as 
 """
 
 from jaxdoe.core.coordinates import Polytope, descend
+from jaxdoe.core.covariance import RBF, Matern32, Matern52, Runs, Stationary
 from jaxdoe.core.criteria import (
     Averaged,
     Criterion,
@@ -19,9 +20,11 @@ from jaxdoe.core.farthest import kennard_stone_order
 from jaxdoe.core.information import factor_of, information, inverse_factor
 from jaxdoe.core.relaxation import efficiency_bound, relax
 from jaxdoe.core.responses import RESPONSES, linearise
+from jaxdoe.core.risk import LinearRisk, Nodes, ProcessRisk, Risk
 from jaxdoe.core.utility import Experiment, information_gain, quadratic_loss, utilities
 
 __all__ = [
+    "RBF",
     "RESPONSES",
     "Averaged",
     "Criterion",
@@ -29,9 +32,17 @@ __all__ = [
     "Determinant",
     "Eigenvalue",
     "Experiment",
+    "LinearRisk",
+    "Matern32",
+    "Matern52",
     "Maximum",
+    "Nodes",
     "Polytope",
+    "ProcessRisk",
+    "Risk",
+    "Runs",
     "Screened",
+    "Stationary",
     "Trace",
     "descend",
     "efficiency_bound",

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxdoe.core.covariance import Runs, Stationary
@@ -12,9 +11,9 @@ from jaxdoe.core.regression import trust
 from jaxdoe.problem.blocks import bucket, padded
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import positive_number, suggestion
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.discrepancy import Discrepancy, is_family, read_kernel
 from jaxdoe.problem.learning import (
-    LEARNT_FAMILY,
     NOISE_SHARE,
     default_error,
     learnt_error,
@@ -27,8 +26,8 @@ from jaxdoe.problem.regression import coded_prior, square_root
 ESTIMATORS = ("linear", "gp")
 MOST_PROCESS_RUNS = 5000
 
-_trust = jax.jit(trust)
-_covariance = jax.jit(Runs.covariance)
+_trust = compiled(trust)
+_covariance = compiled(Runs.covariance)
 
 
 @dataclass(frozen=True)
@@ -172,9 +171,7 @@ def with_error(
         learns = False
     else:
         total = noise / NOISE_SHARE if noise and not learns else belief.variance
-        error = default_error(
-            kernel or (LEARNT_FAMILY if learns else None), factors, typical, total
-        )
+        error = default_error(kernel, factors, typical, total, learns)
     if noise is not None:
         error = replace(error, noise=noise, noise_origin="as given")
     if learns:

@@ -8,39 +8,50 @@ import numpy as np
 from jaxdoe.core.covariance import Matern32, Matern52, Runs, Stationary
 from jaxdoe.core.likelihood import Settings, learn
 from jaxdoe.problem.blocks import bucket, padded, scattered
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.discrepancy import Discrepancy
 from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.levels import indicator_layout, indicators
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import Bulk, Growth
 
-LEARNT_FAMILY, DEFAULT_FAMILY = Matern52, Matern32
+LEARNT_FAMILY = Matern52
 NOISE_SHARE = 0.2
 """The default noise's part of the variance about the model."""
 
 MOST_ROWS = 512
-_LENGTH = 0.8
+# Length scales, in deviations times √factors. The default's designs do well over a wide range of
+# true ones. Learning starts longer, from where the likelihood has a slope in every factor.
+_DEFAULT_LENGTH, _FIRST_LENGTH = 0.4, 0.8
 _GROWTH, _REACH = 0.25, 0.99
 _DOUBT = 1.5
-_DEFAULT_REACH = 1.0
 
 _learn = jax.jit(learn, static_argnums=0)
-_remoteness = jax.jit(Bulk.__call__)
+_remoteness = compiled(Bulk.__call__)
 
 
 def default_error(
-    family: type[Stationary] | None, factors: Factors, rows: np.ndarray, total: float
+    family: type[Stationary] | None,
+    factors: Factors,
+    rows: np.ndarray,
+    total: float,
+    to_learn: bool,
 ) -> Discrepancy:
     """An error of variance `total`, noise included, on a region like these rows.
 
     Typical rows are √(2·factors) deviations apart, so length scales grow with that root.
     """
+    from scipy.special import chdtri
+
     sources, levels = indicator_layout(factors)
     deviations = np.sqrt(np.bincount(sources, indicators(rows, sources, levels).var(0)))
-    lengths = _LENGTH * np.sqrt(np.count_nonzero(deviations)) * deviations
+    usual, length = (LEARNT_FAMILY, _FIRST_LENGTH) if to_learn else (Matern32, _DEFAULT_LENGTH)
+    lengths = length * np.sqrt(np.count_nonzero(deviations)) * deviations
     variance = (1 - NOISE_SHARE) * total
-    kernel = (family or DEFAULT_FAMILY)(variance, np.where(lengths > 0, lengths, np.inf))
-    growth = Growth(0.0, _DEFAULT_REACH, _GROWTH * total)
+    kernel = (family or usual)(variance, np.where(lengths > 0, lengths, np.inf))
+    # With no responses to go by, a row is remote if a normal cloud would seldom reach it.
+    numeric = max(len(factors.names) - len(factors.levels), 1)
+    growth = Growth(0.0, chdtri(numeric, 1 - _REACH) / numeric, _GROWTH * total)
     noise = NOISE_SHARE * total
     return Discrepancy(kernel, factors.names, variance, noise, "the default", "the default", growth)
 
@@ -97,8 +108,7 @@ def learnt_error(
     )
     error = guess
     if free[0]:
-        rate = total * max(noise[1], 1 - noise[0])
-        growth = Growth(rate, np.quantile(remoteness, _REACH), guess.growth.beyond)
+        growth = Growth(total * noise[1], np.quantile(remoteness, _REACH), guess.growth.beyond)
         kernel = replace(guess.kernel, variance=float(total * variance), lengthscale=lengths)
         error = replace(
             error, kernel=kernel, variance=kernel.variance, growth=growth, origin=origin

@@ -14,6 +14,7 @@ from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.replicates import nested_errors
 from jaxdoe.core.risk import Nodes
 from jaxdoe.problem.belief import Belief
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.nodes import Quadrature
 from jaxdoe.problem.regression import square_root
 from jaxdoe.studies.chance import kriged_errors
@@ -23,7 +24,7 @@ from jaxdoe.studies.trial import replicate_keys
 Plan = str | list[np.ndarray]
 """"random" or "conditioned"; or a sequence of runs that all sizes share, or a design a size."""
 
-_opening = jax.jit(opening)
+_opening = compiled(opening)
 
 
 class Rehearsal(Pytree):

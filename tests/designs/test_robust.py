@@ -208,3 +208,10 @@ def test_a_mistake_is_named(options, message):
 def test_risk_says_when_no_one_run_can_help():
     with pytest.raises(ValueError, match="leave 2 of the model's 3 terms open"):
         doe.risk(cloud(30), existing=cloud(1), **GIVEN)
+
+
+def test_wild_rows_are_left_alone_by_default():
+    table = cloud(200)
+    table[:4] = [[12, 0], [0, -15], [-9, 9], [10, 11]]
+    assert doe.robust(table, 12).indices.min() >= 4
+    assert doe.optimal(table, 12).indices.min() < 4

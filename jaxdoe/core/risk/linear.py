@@ -18,7 +18,6 @@ from jaxdoe.core.information import information, inverse
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.risk.base import Nodes, Risk, Sites, dots, error_moments, own_moment, signed
 
-
 _NODES_A_STEP = 64
 
 

@@ -7,6 +7,7 @@ from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.risk import Risk, Sites
 from jaxdoe.core.risk.batch import Batch, begin, visit
 from jaxdoe.problem.blocks import Blocks, block_rows, bucket, leading, padded
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.search.progress import Progress, silent
 from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of, slots_for
 
@@ -20,7 +21,7 @@ _ROWS_A_SCREEN = 2**18
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
 _VISITS_A_CALL = 128
 
-_begin, _visit = jax.jit(begin), jax.jit(visit)
+_begin, _visit = compiled(begin), jax.jit(visit)
 
 
 def pool_size(n: int) -> int:
@@ -102,7 +103,7 @@ def _screened(stage: Stage, table: Blocks, rows: np.ndarray, design: np.ndarray)
     return np.nan_to_num(np.concatenate(risks), nan=np.inf)
 
 
-@jax.jit
+@compiled
 def _rough(risk: Risk, scout: Scout, rows: jax.Array) -> tuple[Risk, Sites]:
     rough = risk.rough(_ROUGH_NODES)
-    return rough, sites_of(rows, scout, rough)
+    return rough, rough.sites(*scout(rows))

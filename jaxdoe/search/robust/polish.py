@@ -12,7 +12,7 @@ from jaxdoe.problem.blocks import bucket, padded
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.copies import first_copies
 from jaxdoe.problem.space.continuum import Continuum
-from jaxdoe.search.robust.stage import Scout, Stage, risk_of
+from jaxdoe.search.robust.stage import Scout, Stage
 
 _RATES = np.geomspace(0.02, 1e-5, 250)
 # Less than this is not worth giving up round numbers for.
@@ -51,7 +51,7 @@ def _descend(
     origin, scale, start = coordinates
 
     def loss(at: jax.Array, _: jax.Array) -> jax.Array:
-        return jnp.log(risk_of(origin + scale * at, live, scout, risk))
+        return jnp.log(risk(risk.sites(*scout(origin + scale * at)), live))
 
     optimizer = optax.adam(1.0, b1=0.7, b2=0.9, eps=1e-12)
     return descend(loss, start, region, optimizer, jnp.asarray(_RATES))

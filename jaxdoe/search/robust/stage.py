@@ -14,6 +14,7 @@ from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.risk import LinearRisk, Nodes, ProcessRisk, Risk, Sites
 from jaxdoe.problem.belief import Belief
 from jaxdoe.problem.blocks import bucket, padded
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.discrepancy import Placed
 from jaxdoe.problem.nodes import Quadrature
 from jaxdoe.problem.regression import square_root
@@ -62,7 +63,7 @@ class Stage:
         """The risk once these runs are made."""
         size = slots_for(len(rows))
         live = 1.0 * (np.arange(size) < len(rows))
-        return float(risk_of(padded(rows, size), live, self.scout, self.risk))
+        return float(_risk_of(padded(rows, size), live, self.scout, self.risk))
 
 
 def slots_for(n: int) -> int:
@@ -106,7 +107,7 @@ def staged(
     return Stage(scout, risk, error.variance + error.noise)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, static_argnums=0)
 def _risk(kind: type[Risk], scout: Scout, region: Any, made: Any, prior: Any, y: Any) -> Risk:
     (nodes, weights), (runs, real) = region, made
     places, terms, noise = scout(runs)
@@ -124,9 +125,9 @@ def sites_of(rows: jax.Array, scout: Scout, risk: Risk) -> Sites:
     return risk.sites(*scout(rows))
 
 
-@jax.jit
-def risk_of(rows: jax.Array, live: jax.Array, scout: Scout, risk: Risk) -> jax.Array:
-    return risk(sites_of(rows, scout, risk), live)
+@compiled
+def _risk_of(rows: jax.Array, live: jax.Array, scout: Scout, risk: Risk) -> jax.Array:
+    return risk(risk.sites(*scout(rows)), live)
 
 
 @jax.jit
@@ -134,5 +135,5 @@ def risks_after(
     rows: jax.Array, runs: Sites, live: jax.Array, scout: Scout, risk: Risk
 ) -> jax.Array:
     """For each row, the risk once it and the live runs are made."""
-    sites = sites_of(rows, scout, risk)
+    sites = risk.sites(*scout(rows))
     return risk.after(runs, risk.links(runs, runs), live, sites, risk.links(runs, sites))

@@ -32,4 +32,4 @@ def survey(stage: Stage, problem: Regression) -> np.ndarray:
 @jax.jit
 def _alone(rows: jax.Array, scout: Scout, risk: Risk) -> jax.Array:
     """There is no fit to update, so each row's risk is worked out from the start."""
-    return jax.vmap(lambda site: risk(site.take(None)), -1)(sites_of(rows, scout, risk))
+    return jax.vmap(lambda site: risk(site.take(None)), -1)(risk.sites(*scout(rows)))
