@@ -22,10 +22,9 @@ def test_the_bound_never_exceeds_the_true_efficiency(criterion, seed, replicates
     proven = doe.optimal(table, 5, **options).efficiency
     assert 0.5 < proven <= 1
     # Both are measured against the same relaxation, so they differ by the true efficiency.
-    assert doe.evaluate(table[:5], table, **options).efficiency == pytest.approx(
-        true * proven, 1e-3
-    )
-    assert doe.evaluate(table[:5], table, **options).efficiency <= true + 1e-9
+    bound = doe.evaluate(table[:5], table, **options).efficiency
+    assert bound == pytest.approx(true * proven, 1e-3)
+    assert bound <= true + 1e-9
 
 
 @pytest.mark.parametrize("criterion", "DAG")

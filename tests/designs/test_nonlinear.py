@@ -128,15 +128,18 @@ def test_a_kinetic_model_solved_by_diffrax():
             return jnp.array([-k[0] * y[0], k[0] * y[0] - k[1] * y[1]]) * run[0]
 
         term, start = diffrax.ODETerm(flows), jnp.array([1.0, 0])
-        return diffrax.diffeqsolve(term, diffrax.Tsit5(), 0, 1, 0.02, start, rates).ys[-1, 1]
+        return diffrax.diffeqsolve(term, diffrax.Euler(), 0, 1, 1 / 64, start, rates).ys[-1, 1]
 
-    def closed_form(run, k):
-        return k[0] / (k[0] - k[1]) * (jnp.exp(-k[1] * run[0]) - jnp.exp(-k[0] * run[0]))
+    def closed_form(decay):
+        return lambda run, k: k[0] / (k[0] - k[1]) * (decay(k[1] * run[0]) - decay(k[0] * run[0]))
 
-    solved, exact = (
-        chosen(doe.Nonlinear(f, [0.7, 0.2]), 0, 20, 2) for f in (intermediate, closed_form)
+    forms = (
+        intermediate,
+        closed_form(lambda x: (1 - x / 64) ** 64),
+        closed_form(lambda x: jnp.exp(-x)),
     )
-    assert solved == pytest.approx(exact, abs=2e-3)
+    solved, stepped, exact = (chosen(doe.Nonlinear(f, [0.7, 0.2]), 0, 20, 2) for f in forms)
+    assert solved == pytest.approx(stepped, abs=2e-3)
     assert exact == pytest.approx([1.23, 6.86], abs=0.01)
 
 

@@ -90,6 +90,9 @@ class _Search:
             wanted = max(1.5 * count, 4 * terms, 2 / caps[caps > 0].min())
         else:
             wanted = max(4 / 3 * len(self.support), self.size + (self.idle > 0))
+        if not self.relaxation.problem.candidates.is_stacked:
+            # Steps on the second size are still cheap, and it would be compiled soon anyway.
+            wanted = max(wanted, _SIZES[1])
         wanted = self.usable + 1 if self.is_small else min(wanted, self.usable + 1)
         self.size = min(next((size for size in _SIZES if size >= wanted), largest), largest)
         room = 3 * self.size // 4
