@@ -7,6 +7,7 @@ python -m benches.prediction kernels           # the default kernel's maximin ef
 """
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def turbine(folder, samples):
     years = [pd.read_csv(Path(folder) / f"gt_{year}.csv") for year in range(2011, 2016)]
     for response in ("NOX", "CO"):
         pairs = []
-        for old, new in zip(years, years[1:], strict=False):
+        for old, new in pairwise(years):
             prior, found = doe.transfer(old.iloc[:, :9].to_numpy(), old[response].to_numpy()), []
             for seed in range(samples):
                 sample = new.sample(ROWS, random_state=seed)

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxdoe.core.covariance import Kernel, Runs, variances
 from jaxdoe.core.information import information, inverse
-from jaxdoe.core.numerics import LEVEL, matmul
+from jaxdoe.core.numerics import LEVEL, column_sums, matmul
 from jaxdoe.core.risk import Nodes
 from jaxdoe.core.risk.linear import change, pulls
 
@@ -136,4 +136,4 @@ def _combined(weights: Array, rows: Array) -> Array:
 
 
 def _summed(rows: Array) -> Array:
-    return rows.sum(0) if len(rows) > _FEW else reduce(add, rows)
+    return column_sums(rows) if len(rows) > _FEW else reduce(add, rows)

@@ -33,20 +33,20 @@ def test_the_gradient_matches_differences_even_where_runs_coincide(kind, family)
 
     for rows in NEW, MADE[[0, 0]]:
         step = 1e-6 * NEW[::-1]
-        expected = (value(rows + step)[0] - value(rows - step)[0]) / 2
-        assert np.sum(value(rows)[1] * step) == pytest.approx(expected, rel=1e-4)
+        expected = float(value(rows + step)[0] - value(rows - step)[0]) / 2
+        assert float(np.sum(value(rows)[1] * step)) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(("kind", "name"), [(core.LinearRisk, "linear"), (core.ProcessRisk, "gp")])
-def test_risks_are_right_beyond_site_16384(kind, name):
+def test_risks_are_right_beyond_site_16384(kind, name, optimised):
     def after(table):
         risk = risk_of(kind, core.RBF(1.0, 1.0))
         runs, every = sites(risk, NEW), sites(risk, table)
         return risk.after(runs, risk.links(runs, runs), jnp.ones(2), every, risk.links(runs, every))
 
     table = np.random.default_rng(0).standard_normal((20_000, 2))
-    found = jax.jit(after, compiler_options={"xla_backend_optimization_level": 3})(table)
+    found = jax.jit(after)(table)
     for row in 0, 16_384, 19_999:
         runs = np.vstack([MADE, NEW, table[row]])
         expected = sampling.exact_risk(runs, REGION, sampling.rbf(1, 1), 0.1, estimator=name)
-        assert found[row] == pytest.approx(expected, rel=1e-7)
+        assert float(found[row]) == pytest.approx(expected, rel=1e-7)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxdoe.core.covariance import Kernel, Runs, variances
-from jaxdoe.core.numerics import matmul
+from jaxdoe.core.numerics import column_sums, matmul
 from jaxdoe.core.pytree import Pytree
 
 
@@ -122,6 +122,5 @@ def error_moments(runs: Sites, among: Array, live: Array) -> Float[Array, "runs 
 
 
 def dots(left: Float[Array, "k sites"], right: Float[Array, "k sites"]) -> Float[Array, " sites"]:
-    """Each column's dot product. The barrier is for the fault that `squared_norms` describes."""
-    left, right = jax.lax.optimization_barrier((left, right))
-    return jnp.sum(left * right, axis=0)
+    """Each column's dot product."""
+    return column_sums(left * right)
