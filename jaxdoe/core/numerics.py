@@ -25,13 +25,6 @@ def squared_norms(rows: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
     return jnp.sum(rows * rows, axis=-1)
 
 
-def column_sums(values: Float[Array, "rows columns"]) -> Float[Array, " columns"]:
-    """The sum over the leading axis. A wide array takes a product, for the same reason."""
-    if values.shape[1] < 16_384:
-        return values.sum(0)
-    return matmul(jnp.ones(len(values), values.dtype), values)
-
-
 def first_best(values: Float[Array, " rows"], tolerance: ArrayLike = TIE) -> Int[Array, ""]:
     """The lowest index whose value is within a relative `tolerance` of the largest."""
     best = jnp.max(values)
