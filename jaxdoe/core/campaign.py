@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxdoe.core.covariance import Kernel, Runs, variances
 from jaxdoe.core.information import information, inverse
-from jaxdoe.core.numerics import LEVEL, column_sums, matmul
+from jaxdoe.core.numerics import LEVEL, matmul
 from jaxdoe.core.risk import Nodes
 from jaxdoe.core.risk.linear import change, pulls
 
@@ -89,10 +89,10 @@ def campaign(
         gains = _combined(inverse, terms)
         total = variance + start.noise
         risks = change(
-            _summed(gains * terms),
-            _summed(gains * _combined(start.moments, gains)),
+            reduce(add, gains * terms),
+            reduce(add, gains * _combined(start.moments, gains)),
             total + residual**2,
-            _summed(gains * (error[:, None] * residual - pull)),
+            reduce(add, gains * (error[:, None] * residual - pull)),
         )
         row = jnp.argmax(risks <= risks.min() + LEVEL * jnp.abs(risks.min()))
 
@@ -133,7 +133,3 @@ def _combined(weights: Array, rows: Array) -> Array:
     if len(rows) > _FEW:
         return matmul(weights, rows)
     return reduce(add, (weights[..., k, None] * row for k, row in enumerate(rows)))
-
-
-def _summed(rows: Array) -> Array:
-    return column_sums(rows) if len(rows) > _FEW else reduce(add, rows)

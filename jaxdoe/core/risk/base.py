@@ -14,8 +14,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxdoe.core.covariance import Kernel, Runs, variances
-from jaxdoe.core.numerics import column_sums, matmul
+from jaxdoe.core.numerics import matmul
 from jaxdoe.core.pytree import Pytree
+
+# Sums down columns meet the fault in jaxlib that `squared_norms` describes, if there are more.
+_WIDEST = 8192
 
 
 class Nodes(NamedTuple):
@@ -80,10 +83,8 @@ class Risk(Pytree, ABC):
         """The risk once the runs are made."""
 
     @abstractmethod
-    def after(
-        self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
-    ) -> Float[Array, " sites"]:
-        """The risk once the runs and each one site are made. `links` is `links(runs, sites)`."""
+    def _after(self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array) -> Array:
+        """`after`, for a few thousand sites."""
 
     @abstractmethod
     def rough(self, count: int) -> Self:
@@ -93,6 +94,15 @@ class Risk(Pytree, ABC):
         """What the risk needs of each pair."""
         pairs = runs.places.T, runs.echo.T, sites.places.T, sites.echo.T
         return moment(self.kernel, *pairs)[None]
+
+    def after(
+        self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
+    ) -> Float[Array, " sites"]:
+        """The risk once the runs and each one site are made. `links` is `links(runs, sites)`."""
+        parts = (slice(k, k + _WIDEST) for k in range(0, len(sites.variance), _WIDEST))
+        return jnp.concatenate(
+            [self._after(runs, among, live, sites.take(part), links[..., part]) for part in parts]
+        )
 
     def __call__(self, runs: Sites, live: Array | None = None) -> Float[Array, ""]:
         """The risk once the runs are made; NaN if the model cannot be fitted to them."""
@@ -123,4 +133,4 @@ def error_moments(runs: Sites, among: Array, live: Array) -> Float[Array, "runs 
 
 def dots(left: Float[Array, "k sites"], right: Float[Array, "k sites"]) -> Float[Array, " sites"]:
     """Each column's dot product."""
-    return column_sums(left * right)
+    return jnp.sum(left * right, axis=0)
