@@ -9,7 +9,7 @@ import jax
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
-# On these small kernels a CPU's deeper optimisation buys no speed, and takes as long again.
+# On most of these kernels a CPU's deeper optimisation buys no speed, and takes as long again.
 _QUICK = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": min(_CORES or 1, 32),
@@ -18,13 +18,18 @@ _QUICK = {
 _UNOPTIMISED = _QUICK | {"xla_backend_optimization_level": 0}
 
 
-def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """`jax.jit(function, **options)`. Only host code may call the result, not another kernel."""
+def compiled(
+    function: Callable[..., Any], thorough: bool = False, **options: Any
+) -> Callable[..., Any]:
+    """`jax.jit(function, **options)`. Only host code may call the result, not another kernel.
+
+    `thorough` leaves the compiler as it is, for the few kernels that would else run slower.
+    """
 
     @cache
     def program(on_cpu: bool, unoptimised: bool) -> Callable[..., Any]:
-        settings = (_UNOPTIMISED if unoptimised else _QUICK) if on_cpu else None
-        return jax.jit(function, compiler_options=settings, **options)
+        settings = _UNOPTIMISED if unoptimised else None if thorough else _QUICK
+        return jax.jit(function, compiler_options=settings if on_cpu else None, **options)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:

@@ -9,15 +9,21 @@ import jax
 import jax.numpy as jnp
 
 from jaxdoe.core import starts
-from jaxdoe.core.criteria import Criterion, Screened
-from jaxdoe.core.exchange import Supply, exchange
+from jaxdoe.core.criteria import Criterion, Determinant, Screened
+from jaxdoe.core.exchange import Chain, Supply, exchange
 from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Swaps
 from jaxdoe.problem.compiled import compiled
 
 complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
-chains = compiled(jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None)))
+_exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))
+_quick, _thorough = compiled(_exchanges), compiled(_exchanges, thorough=True)
+
+
+def chains(criterion: Criterion, *arguments: Any) -> Chain:
+    """`exchange` for a batch of designs. Only D's gains are simple enough for a quick compiler."""
+    return (_quick if isinstance(criterion, Determinant) else _thorough)(criterion, *arguments)
 
 
 class View(NamedTuple):
