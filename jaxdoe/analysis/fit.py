@@ -52,10 +52,11 @@ def fit(
     >>> line.coefficients.round(2), line.predict([10]).round(2)
     (array([1.06, 1.96]), array([20.66]))
     """
-    estimator, response = read_estimator(estimator), response_name(y)
+    estimator = read_estimator(estimator)
     if estimator == "linear" and (kernel is not None or noise_variance is not None):
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
     runs = runs.runs if isinstance(runs, Design) else runs
+    response = response_name(y, runs, model, prior)
     with jax.enable_x64(True):
         if isinstance(prior, Prior) and prior.source is not None:
             prior.source.require_model(model)

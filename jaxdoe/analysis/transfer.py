@@ -1,6 +1,6 @@
 """A prior from older data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 from jaxdoe.core.covariance import Stationary
 from jaxdoe.designs.summary import Summarised, described_factors, described_model
 from jaxdoe.problem.belief import believed
-from jaxdoe.problem.blocks import scattered
+from jaxdoe.problem.blocks import Blocks, scattered
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import positive_number
 from jaxdoe.problem.discrepancy import is_family
@@ -18,6 +18,7 @@ from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.outcomes import read_responses, response_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import observed_root, spanning_subset
+from jaxdoe.problem.remoteness import Bulk, observed_rate, remoteness_of
 from jaxdoe.problem.source import Source
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
@@ -100,7 +101,7 @@ def transfer(
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
     model = "linear" if model is None else model
     with jax.enable_x64(True):
-        data = read_candidates(source, model, None, "source", response_name(y))
+        data = read_candidates(source, model, None, "source", response_name(y, source, model, None))
         rows = np.asarray(data.table.values)
         belief = believed(data, None, rows, read_responses(y, source, len(rows), "source"))
         seen, count = belief.seen, len(belief.mean)
@@ -120,6 +121,12 @@ def transfer(
             root / np.sqrt(belief.variance),
             "learnt from the source",
         )
+        # The kernel's variance is the same everywhere, and its few rows seldom include remote ones.
+        remoteness = Blocks.of(rows, _TYPICAL_ROWS).map(
+            remoteness_of, Bulk.of(typical, data.factors)
+        )
+        rate = max(error.growth.rate, observed_rate(remoteness, residuals))
+        error = replace(error, growth=error.growth._replace(rate=rate))
         anchors = data.on(rows[spanning_subset(terms, root)])
     learnt = Source(
         model,

@@ -12,7 +12,7 @@ from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
 from jaxdoe.problem.blocking import planned_blocks
 from jaxdoe.problem.blocks import Blocks
-from jaxdoe.problem.candidates import Candidates, read_candidates
+from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.model import ModelArgument
@@ -86,8 +86,9 @@ def robust(
         )
     random = np.random.default_rng(whole_number(seed, "seed", 0))
     with jax.enable_x64(True):
-        pool = read_candidates(candidates, model, prior, without=response_name(y))
-        task = _task(pool, prior, existing, y, kernel, noise_variance, estimator, region, n, random)
+        error = kernel, noise_variance, estimator
+        task = _task(candidates, model, prior, existing, y, error, region, n, random)
+        pool = task.belief.candidates
         require_enough_runs(task.problem, n)
         made, spanning = task.belief.runs, task.spanning
         replicates = pool.space is not None if replicates is None else bool(replicates)
@@ -157,8 +158,8 @@ def risk(
         np.random.default_rng(whole_number(seed, "seed", 0)),
     )
     with jax.enable_x64(True):
-        pool = read_candidates(candidates, model, prior, without=response_name(y))
-        task = _task(pool, prior, existing, y, kernel, noise_variance, estimator, region, 1, random)
+        error = kernel, noise_variance, estimator
+        task = _task(candidates, model, prior, existing, y, error, region, 1, random)
         return survey(task.stage, task.problem)
 
 
@@ -172,18 +173,21 @@ class _Task:
 
 
 def _task(
-    pool: Candidates,
+    candidates: Any,
+    model: ModelArgument,
     prior: Prior | None,
     existing: Any,
     y: Any,
-    kernel: Any,
-    noise_variance: Any,
-    estimator: str,
+    error: tuple[Any, Any, str],
     region: Any,
     n: int,
     random: np.random.Generator,
 ) -> _Task:
     existing = existing.runs if isinstance(existing, Design) else existing
+    pool = read_candidates(
+        candidates, model, prior, without=response_name(y, existing, model, prior)
+    )
+    kernel, noise_variance, estimator = error
     made = matching(existing, pool.factors, "existing")
     if y is not None:
         # With no runs yet, a name only keeps that column of the candidates from being a factor.

@@ -8,12 +8,11 @@ import numpy as np
 from jaxdoe.core.covariance import Matern32, Matern52, Runs, Stationary
 from jaxdoe.core.likelihood import Settings, learn
 from jaxdoe.problem.blocks import bucket, padded, scattered
-from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.discrepancy import Discrepancy
 from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.levels import indicator_layout, indicators
 from jaxdoe.problem.regression import square_root
-from jaxdoe.problem.remoteness import Bulk, Growth
+from jaxdoe.problem.remoteness import Bulk, Growth, remoteness_of
 
 LEARNT_FAMILY = Matern52
 NOISE_SHARE = 0.2
@@ -27,7 +26,6 @@ _GROWTH, _REACH = 0.25, 0.99
 _DOUBT = 1.5
 
 _learn = jax.jit(learn, static_argnums=0)
-_remoteness = compiled(Bulk.__call__)
 
 
 def default_error(
@@ -79,7 +77,7 @@ def learnt_error(
     rows, terms, y = (part[chosen] for part in data)
     count, size, total = len(rows), bucket(len(rows), 64), guess.variance + guess.noise
     sources, levels = indicator_layout(factors)
-    remoteness = np.asarray(_remoteness(Bulk.of(rows, factors), padded(rows, size)))[:count]
+    remoteness = np.asarray(remoteness_of(padded(rows, size), Bulk.of(rows, factors)))[:count]
 
     # The terms are made orthonormal, and a direction that nothing informs gets a unit prior.
     stacked = np.concatenate([terms / np.sqrt(total), prior_rows])

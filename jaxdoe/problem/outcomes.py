@@ -6,14 +6,28 @@ import narwhals as nw
 import numpy as np
 
 from jaxdoe.problem.checks import suggestion
+from jaxdoe.problem.named import NAMED
+from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.table import as_frame, numbers_in
 
 
-def response_name(y: Any) -> str | None:
-    """The column that is no factor, because it holds the responses."""
-    series = nw.from_native(y, pass_through=True, series_only=True)
-    name = series.name if isinstance(series, nw.Series) else y
-    return name if isinstance(name, str) else None
+def response_name(y: Any, data: Any, model: Any, prior: Prior | None) -> str | None:
+    """The column that is no factor, because it holds the responses to `data`."""
+    if isinstance(y, str):
+        return y
+    series, frame = nw.from_native(y, pass_through=True, series_only=True), as_frame(data)
+    if not isinstance(series, nw.Series) or frame is None or series.name not in frame.columns:
+        return None
+    own, given = (numbers_in(column, "y") for column in (frame.get_column(series.name), series))
+    if np.array_equal(own, given, equal_nan=True):
+        return series.name
+    is_formula = isinstance(model, str) and model not in NAMED
+    if not (is_formula or getattr(prior, "source", None)):
+        raise ValueError(
+            f"y is named {series.name!r}, but differs from that column of its table. Drop the "
+            "column if it is the response, or give y another name if it is a factor."
+        )
+    return None
 
 
 def read_responses(y: Any, data: Any, rows: int, owner: str) -> np.ndarray:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import matmul, squared_norms
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.factors import Factors
 
 
@@ -58,3 +59,20 @@ class Bulk(NamedTuple):
 
     def __call__(self, rows: Any) -> Any:
         return squared_norms(matmul(rows - self.centre, self.whitening))
+
+
+def observed_rate(remoteness: np.ndarray, residuals: np.ndarray) -> float:
+    """The `rate` at which a fit's squared residuals outgrow those of the rows with h below 1.
+
+    Each row is weighted down by its growth, so that no one of them decides.
+    """
+    growth, squares = (remoteness - 1).clip(0) ** 2, residuals**2
+    if growth.all() or not growth.any():
+        return 0.0
+    weights = growth / (1 + growth) ** 2
+    return max(float(weights @ (squares - squares[growth == 0].mean()) / (weights @ growth)), 0.0)
+
+
+@compiled
+def remoteness_of(rows: Any, bulk: Bulk) -> Any:
+    return bulk(rows)

@@ -39,7 +39,6 @@ class Study(Summarised):
     _trial: Trial
     _picks: Mapping[tuple[str, str, int, int], np.ndarray | None]
     _random: tuple[str, ...]
-    _response: str | None
 
     def runs_needed(self, rmse: float) -> "pandas.Series":
         """By design and estimator, the least size from which on the RMSE is at most `rmse`."""
@@ -73,8 +72,7 @@ class Study(Summarised):
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the test RMSE against the number of runs, with the best of the random designs."""
-        label = "test RMSE" + (f" of {self._response}" if self._response else "")
-        return learning_curves(self.table, self._random, label, ax)
+        return learning_curves(self.table, self._random, _score_name(self._trial), ax)
 
     def _rows(self) -> list[list[str]]:
         sizes = shown_sizes(self._trial.sizes)
@@ -97,7 +95,6 @@ def tabulated(
     picks: Mapping[tuple[str, str, int, int], tuple[np.ndarray | None, float]],
     draws: int,
     splits: int,
-    response: str | None,
 ) -> Study:
     """`spreads` has the random designs' by estimator and split, and `picks` the other designs."""
     import pandas
@@ -122,7 +119,11 @@ def tabulated(
     }
     if random:
         summary["random"] = f"the mean of {draws:,} designs"
-    title = "Study: test RMSE" + (f" of {response}" if response else "") + " by number of runs"
+    title = f"Study: {_score_name(trial)} by number of runs"
     designs = {key: rows for key, (rows, _) in picks.items()}
     summary["device"] = jax.default_backend()
-    return Study(pandas.DataFrame(columns), title, summary, trial, designs, random, response)
+    return Study(pandas.DataFrame(columns), title, summary, trial, designs, random)
+
+
+def _score_name(trial: Trial) -> str:
+    return "test RMSE" + (f" of {trial.response}" if trial.response else "")

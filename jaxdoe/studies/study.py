@@ -114,7 +114,7 @@ def study(
             for name, value in zip(names, values, strict=True):
                 picks[label, name, split, n] = value
             report((done := done + 1) / total)
-    return tabulated(trial, strategies, names, spreads, picks, draws, splits, response_name(y))
+    return tabulated(trial, strategies, names, spreads, picks, draws, splits)
 
 
 def _read_estimators(estimators: Any, prior: Prior | None) -> tuple[str, ...]:
@@ -131,7 +131,7 @@ def _read_estimators(estimators: Any, prior: Prior | None) -> tuple[str, ...]:
 def _trial(
     data: Any, y: Any, model: Any, prior: Any, names: Any, sizes: Any, test: Any, seed: int
 ) -> Trial:
-    response = response_name(y)
+    response = response_name(y, data, model, prior)
     table = read_candidates(data, model, prior, "data", response)
     rows = np.asarray(table.table.values, dtype=float)
     responses = read_responses(y, data, len(rows), "data")
@@ -156,4 +156,4 @@ def _trial(
     if isinstance(given, nw.DataFrame) and response in given.columns:
         given = given.drop(response)
     model = prior.source.model if prior is not None and prior.source is not None else model
-    return Trial(belief, given, model, np.unique(sizes), tests, seed)
+    return Trial(belief, given, response, model, np.unique(sizes), tests, seed)

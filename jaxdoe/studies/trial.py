@@ -19,11 +19,12 @@ ESTIMATORS = ("least-squares", "transfer", "gp")
 class Trial:
     """What every task of a study shares. `belief` holds all the rows.
 
-    `given` is the user's table without its responses.
+    `given` is the user's table without the column `response`.
     """
 
     belief: Belief
     given: Any
+    response: str | None
     model: ModelArgument
     sizes: np.ndarray
     tests: int

@@ -157,6 +157,15 @@ def test_later_tables_are_matched_to_the_source_by_name_and_level():
         doe.robust(doe.Space({"a": (0, 1), "kind": ["p", "q"]}), 2, prior=prior)
 
 
+def test_a_series_is_no_factor_if_it_is_the_column_of_its_name():
+    x, y = data(12, 1)
+    runs = pd.DataFrame({"a": x[:, 0], "y": y})
+    assert doe.fit(runs, runs.y).terms == ("Intercept", "a")
+    assert doe.fit(runs, 2 * runs.y, model="a").terms == ("Intercept", "a")
+    with pytest.raises(ValueError, match="named 'a', but differs"):
+        doe.fit(runs, 2 * runs.a)
+
+
 def test_blank_responses_are_left_out_and_counted():
     x, y = data(12, 1)
     fitted = doe.fit(x, np.where(np.arange(12) < 2, np.nan, y))

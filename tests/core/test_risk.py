@@ -50,3 +50,9 @@ def test_risks_are_right_beyond_site_16384(kind, name, optimised):
         runs = np.vstack([MADE, NEW, table[row]])
         expected = sampling.exact_risk(runs, REGION, sampling.rbf(1, 1), 0.1, estimator=name)
         assert float(found[row]) == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_kernel_is_right_beyond_column_16384(optimised):
+    table = np.random.default_rng(0).standard_normal((40_000, 2))
+    found = jax.jit(lambda left, right: core.RBF(1.0, 1.0)(left, right))(NEW, table)
+    np.testing.assert_allclose(found, sampling.rbf(1, 1)(NEW, table), rtol=1e-10)

@@ -17,9 +17,6 @@ from jaxdoe.core.covariance import Kernel, Runs, variances
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.pytree import Pytree
 
-# Sums down columns meet the fault in jaxlib that `squared_norms` describes, if there are more.
-_WIDEST = 8192
-
 
 class Nodes(NamedTuple):
     """A region, as points with weights that sum to 1."""
@@ -83,8 +80,10 @@ class Risk(Pytree, ABC):
         """The risk once the runs are made."""
 
     @abstractmethod
-    def _after(self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array) -> Array:
-        """`after`, for a few thousand sites."""
+    def after(
+        self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
+    ) -> Float[Array, " sites"]:
+        """The risk once the runs and each one site are made. `links` is `links(runs, sites)`."""
 
     @abstractmethod
     def rough(self, count: int) -> Self:
@@ -94,15 +93,6 @@ class Risk(Pytree, ABC):
         """What the risk needs of each pair."""
         pairs = runs.places.T, runs.echo.T, sites.places.T, sites.echo.T
         return moment(self.kernel, *pairs)[None]
-
-    def after(
-        self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
-    ) -> Float[Array, " sites"]:
-        """The risk once the runs and each one site are made. `links` is `links(runs, sites)`."""
-        parts = (slice(k, k + _WIDEST) for k in range(0, len(sites.variance), _WIDEST))
-        return jnp.concatenate(
-            [self._after(runs, among, live, sites.take(part), links[..., part]) for part in parts]
-        )
 
     def __call__(self, runs: Sites, live: Array | None = None) -> Float[Array, ""]:
         """The risk once the runs are made; NaN if the model cannot be fitted to them."""

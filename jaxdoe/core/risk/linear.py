@@ -88,7 +88,7 @@ class LinearRisk(Risk):
     def total(self, runs: Sites, among: Array, live: Array) -> Float[Array, ""]:
         return self._estimate(runs, among, live).risk
 
-    def _after(
+    def after(
         self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
     ) -> Float[Array, " sites"]:
         # The new run's residual is ι = z − fᵀê, and ê moves by ι·Vf / (1 + fᵀVf).

@@ -74,7 +74,7 @@ class ProcessRisk(Risk):
         system, gram = self._system(runs, among, live)
         return self.floor - jnp.sum(system * gram)
 
-    def _after(
+    def after(
         self, runs: Sites, among: Array, live: Array, sites: Sites, links: Array
     ) -> Float[Array, " sites"]:
         # With posterior covariance c, a run lowers the variance by c(u, x)² / (c(x, x) + noise).

@@ -16,7 +16,7 @@ _ROUGH_NODES = 64
 _MOST_SWEEPS = 30
 # A long table is screened in this many interleaved parts, each with so many sweeps after it.
 _SWEEPS_BY_PART = (1, 2)
-_ROWS_A_SCREEN, _MOST_SITES = 2**18, 2**16
+_ROWS_A_SCREEN = 2**18
 # Visits times sites that restarts may take. Only a small problem can afford any.
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
 _VISITS_A_CALL = 128
@@ -95,7 +95,7 @@ def _screened(stage: Stage, table: Blocks, rows: np.ndarray, design: np.ndarray)
     slots = slots_for(len(design))
     rough, runs = _rough(stage.searched, stage.scout, padded(table.take(design), slots))
     live = 1.0 * (np.arange(slots) < len(design))
-    size = min(block_rows(table.count, 2 * (slots + _ROUGH_NODES)), _MOST_SITES)
+    size = block_rows(table.count, 2 * (slots + _ROUGH_NODES))
     risks = [
         table.subset(some, size).map(risks_after, runs, live, stage.scout, rough)
         for some in np.split(rows, range(_ROWS_A_SCREEN, len(rows), _ROWS_A_SCREEN))
