@@ -163,7 +163,7 @@ def read_candidates(
     """
     if prior is not None and not isinstance(prior, Prior):
         raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
-    space, source = data if isinstance(data, Space) else None, prior and prior.source
+    space, source = data if isinstance(data, Space) else None, prior.source if prior else None
     if space is not None and role != "candidates":
         raise ValueError(f"{role} must be a table, not a Space.")
     if source is not None:
