@@ -14,11 +14,13 @@ from jax.sharding import NamedSharding, PartitionSpec
 from scipy.spatial.distance import cdist
 
 import jaxdoe as doe
+from benches import studies
 from benches.optimal import model_matrix
 from benches.timing import duration, print_header, print_row, seconds, warm
 
 ROUNDING = 1e-9
 CHUNK = 50_000
+SIZES = 50
 
 
 def cloud(rows, factors):
@@ -68,29 +70,49 @@ def is_locally_optimal(table, picks):
     return len(set(picks)) == len(picks)
 
 
-CASES = [
-    (doe.kennard_stone, 12, 1000, is_kennard_stone, 0.25),
-    (doe.optimal, 20, 50, is_locally_optimal, 1),
-]
+def is_least_squares(study, x, y, draws):
+    """Whether the mean error at the last size is that of fitting each design on its own."""
+    terms, test, errors = model_matrix(x, "linear"), study.split()[1], []
+    for draw in range(draws):
+        rows = study.runs("random", SIZES, draw=draw)
+        fitted = terms[test] @ np.linalg.lstsq(terms[rows], y[rows])[0]
+        errors.append(np.sqrt(np.mean((fitted - y[test]) ** 2)))
+    return np.isclose(study.table.rmse.iloc[-1], np.mean(errors), rtol=ROUNDING, atol=0)
 
 
-def report(rows, verb, factors, n, check, target):
-    table = cloud(rows, factors)
-    call = partial(verb, table, n)
+def report(name, call, target, check):
     times = seconds(call), warm(call, enough=3), target
-    right = check(np.asarray(table), call().indices)
-    name = f"{verb.__name__} {len(table):,} × {factors}, n={n}"
+    right = check()
     print_row(name, *map(duration, times), "right" if right else "WRONG")
     return right
 
 
+def report_search(verb, rows, factors, n, target, is_right):
+    table = cloud(rows, factors)
+    name, call = f"{verb.__name__} {len(table):,} × {factors}, n={n}", partial(verb, table, n)
+    return report(name, call, target, lambda: is_right(np.asarray(table), call().indices))
+
+
+def report_study(draws, target):
+    """Only a study of a few draws can be checked design by design."""
+    x, y = studies.table()
+    call = partial(doe.study, x, y, sizes=range(1, SIZES + 1), designs="random")
+    name, few = f"study of {draws:,} random designs × {SIZES} sizes", 100
+    check = partial(is_least_squares, x=x, y=y, draws=few)
+    return report(name, partial(call, draws=draws), target, lambda: check(call(draws=few)))
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benches.accelerator", description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--rows", type=int, default=10_000_000, help="draws are a tenth as many")
     rows = parser.parse_args().rows
     print(f"jax {jax.__version__} on {jax.device_count()} × {jax.devices()[0].device_kind}")
     print_header("Case", "First call", "Warm", "H100's target", "By NumPy")
-    outcomes = [report(rows, *case) for case in CASES]
+    outcomes = [
+        report_search(doe.kennard_stone, rows, 12, 1000, 0.25, is_kennard_stone),
+        report_search(doe.optimal, rows, 20, 50, 1, is_locally_optimal),
+        report_study(rows // 10, 1),
+    ]
     return 0 if all(outcomes) else 1
 
 
