@@ -18,6 +18,7 @@ from jaxdoe.problem.mixture import find_mixture
 from jaxdoe.problem.model import Model, build_model, columns_used
 from jaxdoe.problem.monomials import Products
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.resident import Values
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import Table, as_table, column_names, matched_table
 
@@ -109,6 +110,11 @@ class Candidates:
     def squared_lengths(self, inputs: Blocks, matrix: np.ndarray) -> np.ndarray:
         """‖f · matrix‖² for the terms f of each row, or of each row in its stack."""
         return inputs.map(_squared_lengths, self.reader, matrix)
+
+    def scores(self, matrix: np.ndarray) -> Values:
+        """Every candidate's `squared_lengths`, summed over its stack; resident if the table is."""
+        lengths = self.for_width(self.inputs, 0).scores(_squared_lengths, self.reader, matrix)
+        return lengths.sum((1, 2)) if self.is_stacked else lengths
 
     def with_picks(self, picks: np.ndarray) -> "Candidates":
         """The same, with each term multiplying other atoms."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 import truth
 from jax.sharding import NamedSharding, PartitionSpec
 
@@ -35,6 +36,8 @@ def compare_with_the_host():
         design, expected = verb(sharded, n, **options), verb(table, n, **options)
         np.testing.assert_array_equal(design.indices, expected.indices)
         np.testing.assert_array_equal(design.runs, expected.runs)
+        if verb is doe.optimal:
+            assert design.efficiency == pytest.approx(expected.efficiency, rel=1e-4)
     assert 0 < longest[0] < ROWS / 4, f"an array of {longest[0]} rows came to the host"
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxdoe.problem.resident import fetched
 from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.relax.measure import Measure, Relaxation
+from jaxdoe.search.relax.measure import Measure, Relaxation, contenders
 from jaxdoe.search.relax.solvers import Newton, by_gradient
 
 _POOL = 4095
@@ -65,8 +66,6 @@ class _Search:
         self.is_small = self.usable < _SIZES[1]
         self.support: np.ndarray | None = None
         self.random = np.random.default_rng(0)
-        # On a grid whole orbits tie. Taking the lowest indices would take one corner of each.
-        self.jitter = 1 + 1e-11 * self.random.random(len(state.scores))
 
     @property
     def goes_on(self) -> bool:
@@ -165,7 +164,7 @@ class _Search:
 
     def _filled(self, kept: np.ndarray, size: int) -> np.ndarray:
         """`kept` and the most sensitive others, ascending."""
-        scores = self.state.scores * self.jitter
-        scores[kept] = np.inf
-        rows = np.argpartition(scores, -min(size, len(scores)))[-size:]
-        return np.sort(rows[scores[rows] > -np.inf])
+        others = np.setdiff1d(contenders(self.state.scores, size), kept, assume_unique=True)
+        # On a grid whole orbits tie. Taking the lowest indices would take one corner of each.
+        scores = fetched(self.state.scores, others) * (1 + 1e-11 * self.random.random(len(others)))
+        return np.union1d(kept, others[np.argsort(-scores)[: size - len(kept)]])

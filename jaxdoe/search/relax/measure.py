@@ -1,15 +1,18 @@
 """Weights on some candidates, measured against all of them by the equivalence theorem."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import weighted
+from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.relaxation import tangent
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.goal import Goal
 from jaxdoe.problem.regression import Regression
+from jaxdoe.problem.resident import Values, assigned, fetched, positions, ranked
 
 _tangent = compiled(tangent)
 
@@ -27,7 +30,7 @@ class Measure:
     criterion: Criterion
     loss: float
     floor: float
-    scores: np.ndarray
+    scores: Values
 
     @property
     def gap(self) -> float:
@@ -42,6 +45,11 @@ class Relaxation:
     goal: Goal
     n: int
     caps: np.ndarray
+
+    @cached_property
+    def spent(self) -> np.ndarray:
+        """The rows that can have no weight."""
+        return np.flatnonzero(self.caps == 0)
 
     def runs(self, rows: np.ndarray) -> np.ndarray:
         """The candidates' terms, scaled so that their weighted information is the design's."""
@@ -59,24 +67,28 @@ class Relaxation:
 
     def dual(
         self, criterion: Criterion, basis: np.ndarray, softness: float
-    ) -> tuple[np.ndarray, float]:
+    ) -> tuple[Values, float]:
         """Each candidate's sensitivity at M⁻¹ = basis · basisᵀ, and how far the loss can fall."""
         slope, shortfall = map(np.asarray, _tangent(criterion, basis, softness))
         spectrum, vectors = np.linalg.eigh(slope)
         probe = basis @ (vectors * np.sqrt(spectrum.clip(0))[..., None, :])
-        candidates, draws = self.problem.candidates, len(probe) if probe.ndim > 2 else 1
-        scores = candidates.squared_lengths(candidates.for_width(candidates.inputs, 0), probe)
-        scores = scores.reshape(len(scores), -1).sum(1) * (self.n / draws)
-        scores[self.caps == 0] = -np.inf
+        draws = len(probe) if probe.ndim > 2 else 1
+        scores = self.problem.candidates.scores(probe * np.sqrt(self.n / draws))
+        scores = assigned(scores, self.spent, -np.inf)
         known = ((self.problem.base @ probe) ** 2).sum() / draws
         return scores, float(shortfall + np.log(known + best_mixture(scores, self.caps, self.n)))
 
 
-def best_mixture(scores: np.ndarray, caps: np.ndarray, n: int) -> float:
+def best_mixture(scores: Values, caps: np.ndarray, n: int) -> float:
     """The largest Σ wᵢ · scoresᵢ for weights that sum to 1, under caps of 0 or at least 1/n."""
-    if caps[scores.argmax()] >= 1:
+    if caps[int(scores.argmax())] >= 1:
         return float(scores.max())
-    top = np.argpartition(scores, -min(n, len(scores)))[-n:]
-    top = top[np.argsort(-scores[top])]
-    top = top[caps[top] > 0]
-    return float(np.diff(np.minimum(np.cumsum(caps[top]), 1), prepend=0) @ scores[top])
+    top = contenders(scores, n)
+    values = fetched(scores, top)
+    order = np.argsort(-values)
+    return float(np.diff(np.minimum(np.cumsum(caps[top[order]]), 1), prepend=0) @ values[order])
+
+
+def contenders(scores: Values, count: int) -> np.ndarray:
+    """The rows of the `count` highest scores above -inf, and all that tie with the last."""
+    return positions(scores >= max(ranked(scores, count) * (1 - LEVEL), 0))
