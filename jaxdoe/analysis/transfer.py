@@ -18,7 +18,7 @@ from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.outcomes import read_responses, response_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import observed_root, spanning_subset
-from jaxdoe.problem.remoteness import Bulk, observed_rate, remoteness_of
+from jaxdoe.problem.remoteness import Bulk, remoteness_of
 from jaxdoe.problem.source import Source
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
@@ -121,12 +121,10 @@ def transfer(
             root / np.sqrt(belief.variance),
             "learnt from the source",
         )
-        # The kernel's variance is the same everywhere, and its few rows seldom include remote ones.
         remoteness = Blocks.of(rows, _TYPICAL_ROWS).map(
             remoteness_of, Bulk.of(typical, data.factors)
         )
-        rate = max(error.growth.rate, observed_rate(remoteness, residuals))
-        error = replace(error, growth=error.growth._replace(rate=rate))
+        error = replace(error, growth=error.growth.observed(remoteness, residuals))
         anchors = data.on(rows[spanning_subset(terms, root)])
     learnt = Source(
         model,

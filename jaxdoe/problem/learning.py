@@ -49,7 +49,7 @@ def default_error(
     kernel = (family or usual)(variance, np.where(lengths > 0, lengths, np.inf))
     # With no responses to go by, a row is remote if a normal cloud would seldom reach it.
     numeric = max(len(factors.names) - len(factors.levels), 1)
-    growth = Growth(0.0, chdtri(numeric, 1 - _REACH) / numeric, _GROWTH * total)
+    growth = Growth.through([chdtri(numeric, 1 - _REACH) / numeric], [0], _GROWTH * total)
     noise = NOISE_SHARE * total
     return Discrepancy(kernel, factors.names, variance, noise, "the default", "the default", growth)
 
@@ -92,6 +92,7 @@ def learnt_error(
         np.concatenate([padded(axes[:count], size, 0), known]),
         np.where(np.arange(length) < count, 1e-8, 1),
     )
+    # Remote rows get a noise of their own, or a few wild ones would bend the kernel.
     parts = padded(np.column_stack([np.ones(count), (remoteness - 1).clip(0) ** 2]), length, 0)
     noise = np.array([guess.noise / total, _GROWTH * free[0]])
     start = Settings(guess.variance / total, guess.kernel.lengthscale, noise)
@@ -106,9 +107,6 @@ def learnt_error(
     )
     error = guess
     if free[0]:
-        growth = Growth(total * noise[1], np.quantile(remoteness, _REACH), guess.growth.beyond)
         kernel = replace(guess.kernel, variance=float(total * variance), lengthscale=lengths)
-        error = replace(
-            error, kernel=kernel, variance=kernel.variance, growth=growth, origin=origin
-        )
+        error = replace(error, kernel=kernel, variance=kernel.variance, origin=origin)
     return replace(error, noise=float(total * noise[0]), noise_origin=origin) if free[1] else error

@@ -1,9 +1,10 @@
 """How a model's error grows away from the bulk of a table.
 
-A model is a local expansion, so what it leaves out is at least quadratic in the distance from where
-the rows lie. Its variance then grows as h², for h the squared Mahalanobis distance over its mean. A
-stationary kernel cannot say so. Remote rows point in unrelated directions, so their errors count
-as independent.
+A stationary kernel says that the error is as large at a remote row as at a central one. Real
+residuals are many times larger there. How much is read off the source as a curve in h, the squared
+Mahalanobis distance over its mean. Past the last of the evidence it grows as h², because a model is
+a local expansion and what that leaves out is at least quadratic. Remote rows point in unrelated
+directions, so their extra errors count as independent.
 """
 
 from typing import Any, NamedTuple
@@ -15,26 +16,46 @@ from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.factors import Factors
 
+_KNOTS, _FEWEST_ROWS = 16, 16
+
 
 class Growth(NamedTuple):
-    """The variance `rate`·(h − 1)₊² + `beyond`·(h − `reach`)₊².
+    """An extra variance: `values` at h = `knots`, plus `beyond`·(h − the last)² past them."""
 
-    Responses tell the rate only as far out as they reach. `beyond` is what is assumed from there.
-    """
-
-    rate: Any
-    reach: Any
+    knots: Any
+    values: Any
     beyond: Any
 
+    @classmethod
+    def through(cls, knots: Any, values: Any, beyond: float) -> "Growth":
+        """With a fixed number of knots, so that one program serves all."""
+        even = np.geomspace(1, knots[-1], _KNOTS)
+        return cls(even, np.interp(even, knots, values), beyond)
+
     def __call__(self, remoteness: Any) -> Any:
-        within, outside = (jnp.maximum(remoteness - start, 0) for start in (1, self.reach))
-        return self.rate * within**2 + self.beyond * outside**2
+        outside = jnp.maximum(remoteness - self.knots[-1], 0)
+        return jnp.interp(remoteness, self.knots, self.values) + self.beyond * outside**2
 
     def scaled(self, scale: float) -> "Growth":
-        return Growth(scale * self.rate, self.reach, scale * self.beyond)
+        return Growth(self.knots, scale * self.values, scale * self.beyond)
+
+    def observed(self, remoteness: np.ndarray, residuals: np.ndarray) -> "Growth":
+        """By how much a fit's squared residuals exceed those of the rows with h up to 1.
+
+        The rows beyond go in groups that halve in size, and the curve never falls.
+        """
+        order = np.argsort(-remoteness)
+        remote = np.count_nonzero(remoteness > 1)
+        if not _FEWEST_ROWS <= remote < len(order):
+            return self
+        cuts = _FEWEST_ROWS * (2 ** np.arange(1, np.log2(remote / _FEWEST_ROWS), dtype=int) - 1)
+        groups = np.split(order[:remote], cuts)[::-1]
+        squares = np.array([np.mean(residuals[rows] ** 2) for rows in [order[remote:], *groups]])
+        knots = [1, *(np.median(remoteness[rows]) for rows in groups)]
+        return self.through(knots, np.maximum.accumulate(squares) - squares[0], self.beyond)
 
 
-NO_GROWTH = Growth(0.0, 1.0, 0.0)
+NO_GROWTH = Growth.through([1], [0], 0.0)
 
 
 class Bulk(NamedTuple):
@@ -59,18 +80,6 @@ class Bulk(NamedTuple):
 
     def __call__(self, rows: Any) -> Any:
         return squared_norms(matmul(rows - self.centre, self.whitening))
-
-
-def observed_rate(remoteness: np.ndarray, residuals: np.ndarray) -> float:
-    """The `rate` at which a fit's squared residuals outgrow those of the rows with h below 1.
-
-    Each row is weighted down by its growth, so that no one of them decides.
-    """
-    growth, squares = (remoteness - 1).clip(0) ** 2, residuals**2
-    if growth.all() or not growth.any():
-        return 0.0
-    weights = growth / (1 + growth) ** 2
-    return max(float(weights @ (squares - squares[growth == 0].mean()) / (weights @ growth)), 0.0)
 
 
 @compiled
