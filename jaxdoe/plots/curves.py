@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdoe.plots.canvas import COLOURS, axes, literal
+from jaxdoe.plots.canvas import COLOURS, axes, line_style, literal
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
 _LINES = {"least-squares": "--", "transfer": "-", "gp": ":"}
-_MARKERS = "os^Dv<>"
+# One more than there are colours, so that the two pair up anew on each round.
+_MARKERS = "os^Dv<>X"
 
 
 def learning_curves(
@@ -52,12 +53,11 @@ def error_histograms(errors: Mapping[str, np.ndarray], added: int, ax: "Axes | N
     ax = axes(ax)
     low, high = np.nanquantile(list(errors.values()), [0, 0.99])
     edges = np.linspace(low, high, 31)
-    for (name, values), colour in zip(errors.items(), cycle(COLOURS)):
-        values = values.clip(max=edges[-1])
-        ax.hist(
-            values, list(edges), histtype="step", linewidth=1.5, color=colour, label=literal(name)
-        )
-    return _labelled(ax, f"IQE after {added} added runs", "replicates", whole=False)
+    for number, (name, values) in enumerate(errors.items()):
+        counts, _ = np.histogram(values.clip(max=edges[-1]), edges)
+        ax.stairs(counts, edges, linewidth=1.5, label=literal(name), **line_style(number))
+    across = f"IQE after {added} added runs (the last bin has all higher ones)"
+    return _labelled(ax, across, "replicates", whole=False)
 
 
 def _styles() -> Any:

@@ -5,20 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxdoe.plots.canvas import COLOURS, GREY, axes, literal
+from jaxdoe.plots.canvas import COLOURS, GREY, axes, legend_above, line_style, literal, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_MOST_LABELS = 45
 
 
 def fraction_of_space(quantiles: np.ndarray, label: str | None, ax: "Axes | None") -> "Axes":
     """The prediction variance that each share of the region stays below."""
     ax = axes(ax)
-    colour = COLOURS[len(ax.lines) % len(COLOURS)]
     shares = np.linspace(0, 1, len(quantiles))
-    ax.plot(shares, quantiles, color=colour, label=label and literal(label))
+    ax.plot(shares, quantiles, label=label and literal(label), **line_style(len(ax.lines)))
     ax.set(xlabel="Fraction of the region", ylabel="Prediction variance / σ²", xlim=(0, 1))
     ax.set_ylim(0, 1.05 * max(np.max(line.get_ydata()) for line in ax.lines))
     if label:
@@ -31,12 +28,10 @@ def correlation_map(
 ) -> "Axes":
     """Absolute correlations; lines set the first `in_model` terms off from those left out."""
     ax = axes(ax)
-    image = ax.imshow(np.abs(correlation), cmap="Blues", vmin=0, vmax=1)
+    image = ax.imshow(np.abs(correlation), cmap="Blues", vmin=0, vmax=1, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="Absolute correlation")
-    ticks = range(0, len(names), -(-len(names) // _MOST_LABELS))
-    labels, size = [literal(names[k]) for k in ticks], min(10, 280 / len(ticks))
-    ax.set_xticks(ticks, labels, rotation=90, fontsize=size)
-    ax.set_yticks(ticks, labels, fontsize=size)
+    name_ticks(ax.xaxis, names)
+    name_ticks(ax.yaxis, names)
     ax.set(xlabel="Term", ylabel="Term")
     if in_model < len(names):
         ax.axhline(in_model - 0.5, color="black", linewidth=0.8)
@@ -53,5 +48,5 @@ def draw_predictions(
     ax.axline((fitted[0], fitted[0]), slope=1, color=GREY, label="perfect fit", zorder=0)
     ax.scatter(fitted, observed, s=20, color=COLOURS[0], label="runs")
     ax.set(xlabel=f"fitted {literal(name)}", ylabel=f"observed {literal(name)}")
-    ax.legend(frameon=False)
+    legend_above(ax)
     return ax

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdoe.plots.canvas import COLOURS, GREY, axes, literal
+from jaxdoe.plots.canvas import COLOURS, GREY, axes, legend_above, literal, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 5000
+# Runs closer than this share of an axis are drawn as one.
+_RESOLUTION = 1e-3
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Scene:
 
     def draw(self, x: int, y: int | None, ax: "Axes | None") -> "Axes":
         """Factor `y` against factor `x`, or `x` alone. A number counts runs that coincide."""
+        from matplotlib.ticker import ScalarFormatter
+
         ax = axes(ax)
 
         def flat(rows: np.ndarray) -> np.ndarray:
@@ -36,7 +40,11 @@ class Scene:
         dots(flat(self.candidates), s=8, color=GREY, linewidths=0, label="candidates")
         if len(self.existing):
             dots(flat(self.existing), marker="s", color=COLOURS[1], label="existing runs")
-        places, counts = np.unique(flat(self.runs), axis=0, return_counts=True)
+        places = flat(self.runs)
+        cell = _RESOLUTION * np.ptp(np.vstack([flat(self.candidates), places]), axis=0)
+        cells = np.round((places - places.min(0)) / np.where(cell > 0, cell, 1))
+        _, first, counts = np.unique(cells, axis=0, return_index=True, return_counts=True)
+        places = places[first]
         dots(places, s=55, color=COLOURS[0], edgecolors="white", label="runs")
         for place, count in zip(places[counts > 1], counts[counts > 1], strict=True):
             ax.annotate(f"×{count}", place, xytext=(5, 4), textcoords="offset points")
@@ -47,7 +55,9 @@ class Scene:
                 continue
             axis.set_label_text(literal(self.names[factor]))
             if levels := self.levels.get(factor):
-                axis.set_ticks(range(len(levels)), list(map(literal, levels)))
+                name_ticks(axis, levels)
+            elif isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+                formatter.set_useOffset(False)
         ax.margins(0.08)
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+        legend_above(ax)
         return ax
