@@ -20,7 +20,7 @@ _HELP = """Design of experiments: which few runs to make, from millions of candi
 
 ```
 jaxdoe demo
-jaxdoe kennard-stone spectra.csv -n 30 --no-scale --ignore fat
+jaxdoe kennard-stone spectra.csv -n 30 --no-scale --ignore fat,water
 jaxdoe optimal candidates.csv -n 25 --model quadratic -o runs.csv
 jaxdoe robust new.xlsx -n 10 --source old.xlsx --response yield -o next.xlsx
 jaxdoe fit next.xlsx --source old.xlsx --response yield --predict new.xlsx

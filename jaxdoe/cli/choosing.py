@@ -48,7 +48,7 @@ def kennard_stone(
 
     ```
     jaxdoe kennard-stone samples.csv -n 25 --ignore sample_id -o runs.csv
-    jaxdoe kennard-stone spectra.csv -n 30 --no-scale --ignore fat
+    jaxdoe kennard-stone spectra.csv -n 30 --no-scale --ignore fat,water
     jaxdoe kennard-stone samples.csv -n 5 --ignore sample_id --existing runs.csv
     ```
 

@@ -49,10 +49,13 @@ class Tables:
                     self.sheets.setdefault(role, []).append(read_sheet(path, reading))
                 reading = replace(reading, header=None, sheet=None)
 
+        known = [name for group in self.sheets.values() for one in group for name in one.names]
         if main in self._items:
-            self.like = self._levels_of_space(paths[main][0], columns)
+            self.like = self._levels_of_space(paths[main][0], columns.spelled_out(known))
         else:
             first, *others = self.sheets[main]
+            ignore = columns.spelled_out(known).ignore
+            columns = replace(columns.spelled_out(first.names), ignore=ignore)
             parts = [choose_factors(first, self._columns(first, columns, main), model)]
             parts += [matching_factors(sheet, levels_of(parts[0]), True) for sheet in others]
             self._items[main] = pa.concat_tables(parts)

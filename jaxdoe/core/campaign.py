@@ -85,7 +85,9 @@ def campaign(
     terms, steps = start.terms, len(noise)
 
     def step(state: tuple[Array, ...], turn: Array) -> tuple[tuple[Array, ...], Array]:
-        estimate, inverse, residual, error, variance, pull, history = state
+        estimate, inverse, residual, error, variance, pull, history, last = state
+        # Stored before it is read, and not after, the history is never copied.
+        history = history.at[turn].set(last)
         gains = _combined(inverse, terms)
         total = variance + start.noise
         risks = change(
@@ -112,7 +114,8 @@ def campaign(
             error + matmul(start.moments, moved) - surprise * pulled,
             variance - shared**2,
             pull - jnp.outer(pulled, shared),
-            history.at[turn].set(shared),
+            history,
+            shared,
         )
         return state, row
 
@@ -124,6 +127,7 @@ def campaign(
         start.variance,
         start.pull,
         jnp.zeros((steps, len(truth)), truth.dtype),
+        jnp.zeros_like(truth),
     )
     return lax.scan(step, state, jnp.arange(steps))[1]
 

@@ -1,6 +1,8 @@
 """What the user can say about a file. The docstrings are part of every command's `--help`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +14,7 @@ class Columns:
     """Which of a table's columns are factors.
 
     Attributes:
-        ignore: A column that is no factor. Repeat it for more.
+        ignore: A column that is no factor. Repeat it for more, or write `a,b` or `'x_*'`.
         factors: A column that is a factor; the others then are not. Repeat it for more.
         categorical: A factor whose values are levels, whatever they look like.
     """
@@ -20,6 +22,33 @@ class Columns:
     ignore: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+
+    def spelled_out(self, known: Sequence[str]) -> "Columns":
+        """With lists between commas and patterns with `*` replaced by the `known` names in them."""
+        # Only now, so that `--help` does not wait for Arrow.
+        from jaxdoe.files.cells import folded
+
+        spellings = {name: folded(name) for name in known}
+
+        def names(given: str) -> list[str]:
+            if folded(given) in spellings.values():
+                return [given]
+            if len(parts := given.split(",")) > 1:
+                return [name for part in parts for name in names(part.strip())]
+            pattern = folded(given)
+            return [name for name, own in spellings.items() if _fits(own, pattern)] or [given]
+
+        return Columns(
+            **{
+                key: tuple(n for each in given for n in names(each))
+                for key, given in vars(self).items()
+            }
+        )
+
+
+def _fits(name: str, pattern: str) -> bool:
+    """Only `*` is special: names often have a unit in square brackets."""
+    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,7 @@ def read_table(
     Args:
         path: The file, or "-" for standard input.
         response: A column of numbers that is no factor. It comes last, with NaN where it is blank.
-        ignore: Columns to leave out.
+        ignore: Columns to leave out. Here and in the next two, `*` stands for any text.
         factors: The only columns to read as factors.
         categorical: Columns whose values are levels, whatever they look like.
         sheet: A workbook's sheet, by name or counting from 1.
@@ -61,7 +61,7 @@ def read_table(
     )
     try:
         found = read_sheet(Path(path), reading)
-        frame = choose_factors(found, columns).to_pandas()
+        frame = choose_factors(found, columns.spelled_out(found.names)).to_pandas()
         if response:
             frame[found.find(response)] = responses(found, response)
     except ValueError as error:

@@ -179,7 +179,8 @@ def test_the_demo_beats_chance_and_saves_its_figure_under_a_free_name(jaxdoe, mo
     rows = [line.split() for line in out.split("n=25")[1].split("\n\n")[0].splitlines()[1:]]
     assert status == 0
     assert out.startswith("Simulated data")
-    assert min(rows, key=lambda row: float(row[2]))[:2] == ["robust", "transfer"]
+    rmse = {(design, estimator): float(value) for design, estimator, value in rows}
+    assert rmse["robust", "transfer"] < rmse["random", "transfer"] < rmse["random", "least-squares"]
     assert Path("jaxdoe-demo.png").read_text() == "mine"
     assert Path("jaxdoe-demo-2.png").read_bytes().startswith(b"\x89PNG")
 

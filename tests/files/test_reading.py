@@ -171,3 +171,19 @@ def test_the_user_may_insist_on_a_factor():
 
 def test_columns_outside_a_formula_may_hold_anything():
     assert factors("id,a,b\nx,1,?\ny,2,3\n", model="a + a^2") == {"a": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("fat, water", ("fat", "water")),
+        ("X_*", ("x_1", "x_2")),
+        ("*[mg],x_1", ("salt [mg]", "x_1")),
+        ("1,2-diol", ("1,2-diol",)),
+        ("a*", ("a*",)),
+        ("y*", ("y*",)),
+    ],
+)
+def test_lists_and_patterns_stand_for_names_unless_a_column_has_that_name(given, meant):
+    known = ["x_1", "x_2", "fat", "water", "salt [mg]", "1,2-diol", "a*", "ash"]
+    assert Columns(ignore=(given,)).spelled_out(known) == Columns(ignore=meant)
