@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from jaxdoe.designs.design import Design as Design
     from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
     from jaxdoe.designs.optimal import optimal as optimal
-    from jaxdoe.designs.robust import risk as risk
+    from jaxdoe.designs.risk import risk as risk
     from jaxdoe.designs.robust import robust as robust
     from jaxdoe.designs.splitting import KennardStoneSplit as KennardStoneSplit
     from jaxdoe.designs.splitting import train_test_split as train_test_split
@@ -35,33 +35,33 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
 _HOMES = {
-    "Campaigns": "studies.campaigns",
-    "Study": "studies.comparison",
-    "sequential_study": "studies.sequential",
-    "simulated_refineries": "studies.refineries",
-    "study": "studies.study",
+    "evaluate": "analysis.evaluate",
+    "fit": "analysis.fit",
     "Fit": "analysis.fitted",
+    "Report": "analysis.report",
+    "transfer": "analysis.transfer",
     "Matern32": "core.covariance",
     "Matern52": "core.covariance",
     "RBF": "core.covariance",
-    "fit": "analysis.fit",
-    "risk": "designs.robust",
-    "robust": "designs.robust",
-    "transfer": "analysis.transfer",
-    "Design": "designs.design",
-    "Nonlinear": "problem.nonlinear",
-    "Prior": "problem.prior",
-    "Report": "analysis.report",
-    "Space": "problem.space",
-    "Weights": "designs.weights",
     "approximate": "designs.approximate",
-    "evaluate": "analysis.evaluate",
+    "Design": "designs.design",
     "kennard_stone": "designs.kennard_stone",
-    "maximise_utility": "designs.utility",
     "optimal": "designs.optimal",
-    "read_table": "files.table",
+    "risk": "designs.risk",
+    "robust": "designs.robust",
     "KennardStoneSplit": "designs.splitting",
     "train_test_split": "designs.splitting",
+    "maximise_utility": "designs.utility",
+    "Weights": "designs.weights",
+    "read_table": "files.table",
+    "Nonlinear": "problem.nonlinear",
+    "Prior": "problem.prior",
+    "Space": "problem.space",
+    "Campaigns": "studies.campaigns",
+    "Study": "studies.comparison",
+    "simulated_refineries": "studies.refineries",
+    "sequential_study": "studies.sequential",
+    "study": "studies.study",
 }
 __all__ = sorted(_HOMES)
 

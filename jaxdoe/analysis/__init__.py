@@ -1,1 +1,1 @@
-"""Judging designs."""
+"""Judging designs, and learning from responses."""

@@ -13,7 +13,7 @@ from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.problem.blocking import Blocking
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import listing, positive_number, probability
-from jaxdoe.problem.goal import NAMES, Goal, criterion_name
+from jaxdoe.problem.goal import CRITERIA, Goal, criterion_name
 from jaxdoe.problem.labels import label_codes
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
@@ -21,8 +21,6 @@ from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import regression
 from jaxdoe.problem.table import matching
 from jaxdoe.search.relax.bound import Proof
-
-_SINGULAR = {"D": 0.0, "A": np.inf, "E": 0.0, "G": np.inf, "I": np.inf}
 
 
 def evaluate(
@@ -63,8 +61,8 @@ def evaluate(
     import pandas
 
     alpha, effect = probability(alpha, "alpha"), positive_number(effect, "effect")
-    if (name := criterion_name(criterion)) not in NAMES:
-        raise ValueError(f"criterion must be one of {listing(NAMES)} here, not a function.")
+    if (name := criterion_name(criterion)) not in CRITERIA:
+        raise ValueError(f"criterion must be one of {listing(CRITERIA)} here, not a function.")
     if isinstance(runs, Design):
         runs, blocks = runs.runs, runs.blocks if blocks is None else blocks
 
@@ -80,9 +78,10 @@ def evaluate(
         estimates = Estimates.of(typical_rows(pool, matrix))
         regular = prior is not None or estimates.estimable.all()
         basis = problem.basis(matrix) if regular else None
-        criteria, variance = _SINGULAR, np.full(101, np.inf)
+        criteria = {k: 0.0 if kind.higher_is_better else np.inf for k, kind in CRITERIA.items()}
+        variance = np.full(101, np.inf)
         if basis is not None:
-            criteria = {k: Goal(k, problem, where).value(basis, len(points)) for k in NAMES}
+            criteria = {k: Goal(k, problem, where).value(basis, len(points)) for k in CRITERIA}
             variances = where.variances(where.uniform, basis)
             if pool.is_stacked:
                 with np.errstate(divide="ignore"):
@@ -113,7 +112,7 @@ def evaluate(
     return Report(
         f"Evaluation of {len(points):,} runs",
         summary,
-        dict(criteria),
+        criteria,
         names,
         variance,
         vif,

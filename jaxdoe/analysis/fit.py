@@ -8,14 +8,15 @@ import numpy as np
 from jaxdoe.analysis.fitted import Fit
 from jaxdoe.analysis.predictor import Predictor, Process
 from jaxdoe.core.regression import NOISE_DEGREES
-from jaxdoe.designs.design import Design
+from jaxdoe.designs.design import runs_of
 from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.plots.runs import MOST_POINTS
 from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
-from jaxdoe.problem.blocks import bucket, padded, scattered
+from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import observed_root
 from jaxdoe.problem.regression import square_root
@@ -55,7 +56,7 @@ def fit(
     estimator = read_estimator(estimator)
     if estimator == "linear" and (kernel is not None or noise_variance is not None):
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
-    runs = runs.runs if isinstance(runs, Design) else runs
+    runs = runs_of(runs)
     response = response_name(y, runs, model, prior)
     with jax.enable_x64(True):
         if isinstance(prior, Prior) and prior.source is not None:

@@ -2,7 +2,6 @@
 
 from math import isnan, nan
 from pathlib import Path
-from typing import Literal
 
 import jaxdoe as doe
 from jaxdoe.cli.options import (
@@ -26,7 +25,7 @@ def evaluate(
     /,
     *,
     model: Model = "linear",
-    criterion: Literal["D", "A", "E", "G", "I"] = "D",
+    criterion: str = "D",
     region: Region = None,
     blocks: str | None = None,
     alpha: float = 0.05,
@@ -46,7 +45,7 @@ def evaluate(
     Args:
         runs: A table with the design. Columns that are no factors may hold anything.
         candidates: The main table, with a row for each possible run, or a .toml space.
-        criterion: The one that the efficiency is by.
+        criterion: The one that the efficiency is by: D, A, E, G or I.
         blocks: The column of the runs that names each one's block.
         alpha: The significance level of the tests whose power is reported.
         effect: The effect to detect, in standard deviations of the noise.

@@ -90,7 +90,7 @@ def optimal(
     *,
     n: Count,
     model: Model = "linear",
-    criterion: Literal["D", "A", "E", "G", "I"] = "D",
+    criterion: str = "D",
     existing: Existing = (),
     replicates: Replicates = None,
     region: Region = None,

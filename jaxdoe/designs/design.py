@@ -60,3 +60,8 @@ def scene_of(candidates: Table, existing: np.ndarray, runs: Any) -> Scene:
     """What a plot of the design needs, with a sample of a long table."""
     sample = np.asarray(candidates.values[scattered(len(candidates), MOST_POINTS)])
     return Scene(candidates.names, candidates.levels, sample, existing, np.asarray(runs))
+
+
+def runs_of(runs: Any) -> Any:
+    """A table of runs, for which a `Design` may stand."""
+    return runs.runs if isinstance(runs, Design) else runs

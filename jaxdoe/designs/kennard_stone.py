@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.design import Design, runs_of, scene_of
 from jaxdoe.designs.summary import described_factors
 from jaxdoe.problem.checks import suggestion, whole_number
 from jaxdoe.problem.copies import unused_rows
@@ -66,6 +66,7 @@ def kennard_stone(
     table = as_table(candidates, "candidates", only)
     require_room_for("candidates", table.values.shape, sum(map(len, table.levels.values())))
     codes = label_codes(candidates, groups, len(table), "groups", "candidates")
+    existing = runs_of(existing)
     made = matching(existing, table, "existing")
     available = unused_rows(table.values, made, (candidates, existing))
     _require_enough(n, available, codes)

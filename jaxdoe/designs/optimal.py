@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdoe.designs.design import Design
+from jaxdoe.designs.design import Design, runs_of
 from jaxdoe.designs.request import read_request, run_count
 from jaxdoe.problem.blocking import planned_blocks
 from jaxdoe.problem.checks import whole_number
@@ -80,7 +80,7 @@ def optimal(
         judge = Judge(problem, Goal(criterion, problem, request.region))
         source: TableSource | SpaceSource
         if pool.is_listed:
-            sources = (candidates, existing) if pool.space is None else None
+            sources = (candidates, runs_of(existing)) if pool.space is None else None
             available = unused_rows(pool.table.values, made[:0] if replicates else made, sources)
             source = TableSource(judge, Stock(pool.blocks, available, n, replicates))
         else:

@@ -6,12 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.design import Design, runs_of, scene_of
 from jaxdoe.designs.summary import described_factors, described_model, shortened
 from jaxdoe.problem.candidates import Candidates, read_candidates
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.goal import criterion_name
-from jaxdoe.problem.limits import require_room_for
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.table import matching
@@ -82,9 +81,8 @@ def read_request(
     candidates: Any, model: Any, criterion: Any, prior: Prior | None, existing: Any, region: Any
 ) -> Request:
     name = criterion_name(criterion)
-    require_room_for("candidates", getattr(candidates, "shape", ()))
     pool = read_candidates(candidates, model, prior)
-    made = matching(existing, pool.factors, "existing")
+    made = matching(runs_of(existing), pool.factors, "existing")
     return Request(pool, name, prior, made, Region(region, pool))
 
 

@@ -1,34 +1,25 @@
 """Runs that predict well although the model is wrong."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.design import Design, runs_of, scene_of
+from jaxdoe.designs.outlook import read_outlook
 from jaxdoe.designs.request import run_count
 from jaxdoe.designs.summary import described_factors, described_model
-from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
-from jaxdoe.problem.blocking import planned_blocks
+from jaxdoe.problem.belief import read_estimator
 from jaxdoe.problem.blocks import Blocks
-from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.model import ModelArgument
-from jaxdoe.problem.nodes import Quadrature, quadrature
-from jaxdoe.problem.outcomes import read_responses, response_name
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import require_enough_runs, spanning_rows
-from jaxdoe.problem.regression import Regression, regression
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import matching
+from jaxdoe.problem.rank import require_enough_runs
 from jaxdoe.search.exchange.stock import Stock
 from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.robust.driver import POOL, pool_size, robust_search
+from jaxdoe.search.robust.driver import pool_size, robust_search
 from jaxdoe.search.robust.polish import polish
-from jaxdoe.search.robust.stage import Stage, staged
-from jaxdoe.search.robust.survey import survey
 
 MOST_RUNS = {"linear": 2000, "gp": 500}
 
@@ -87,10 +78,10 @@ def robust(
     random = np.random.default_rng(whole_number(seed, "seed", 0))
     with jax.enable_x64(True):
         error = kernel, noise_variance, estimator
-        task = _task(candidates, model, prior, existing, y, error, region, n, random)
-        pool = task.belief.candidates
-        require_enough_runs(task.problem, n)
-        made, spanning = task.belief.runs, task.spanning
+        outlook = read_outlook(candidates, model, prior, existing, y, error, region, n, random)
+        pool = outlook.belief.candidates
+        require_enough_runs(outlook.problem, n)
+        made, spanning = outlook.belief.runs, outlook.spanning
         replicates = pool.space is not None if replicates is None else bool(replicates)
         table = pool.blocks
         if pool.space is not None and not pool.is_listed:
@@ -98,28 +89,28 @@ def robust(
             parts = [pool.blocks.take(spanning), domain.scatter(count // 4, random)]
             parts.append(domain.sample(max(count - sum(map(len, parts)), n), random))
             table, spanning = Blocks.of(np.concatenate(parts), count), np.arange(len(spanning))
-        sources = (candidates, existing) if pool.space is None else None
+        sources = (candidates, runs_of(existing)) if pool.space is None else None
         values = table.values[: table.count]
         stock = Stock(
             table, unused_rows(values, made[:0] if replicates else made, sources), n, replicates
         )
         first = _first_pool(stock, spanning, n, random)
-        chosen = robust_search(task.stage, table, stock.counts, first, n, random, progress)
+        chosen = robust_search(outlook.stage, table, stock.counts, first, n, random, progress)
         points = table.take(chosen)
         progress(1)
         if pool.space is not None and not pool.space.domain.is_finite:
-            points = polish(task.stage, pool, points, None if replicates else made)
-        value = task.stage.value(points)
-        if task.problem.basis(pool.model_matrix(points, "the design")) is None or not value >= 0:
+            points = polish(outlook.stage, pool, points, None if replicates else made)
+        value = outlook.stage.value(points)
+        if outlook.problem.basis(pool.model_matrix(points, "the design")) is None or not value >= 0:
             raise ValueError(
                 "No design was found that can be fitted. Add runs, drop terms, or give a prior."
             )
 
     summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
     if len(made):
-        summary["existing"] = f"{len(made):,} runs, {task.belief.seen.sum():,} with a response"
-    summary |= task.belief.summary()
-    summary |= {"estimator": estimator, "region": task.region.description}
+        summary["existing"] = f"{len(made):,} runs, {outlook.belief.seen.sum():,} with a response"
+    summary |= outlook.belief.summary()
+    summary |= {"estimator": estimator, "region": outlook.region.description}
     summary |= {"device": jax.default_backend(), "risk": f"{value:.6g}"}
     if pool.space is None:
         indices = stock.indices(chosen)
@@ -128,80 +119,6 @@ def robust(
         indices, runs, origin = None, pool.space.domain.to_frame(points), "in a space"
     title, scene = f"Model-robust design: {n:,} runs {origin}", scene_of(pool.table, made, points)
     return Design(indices, runs, title, summary, scene, pool.model.names, value)
-
-
-def risk(
-    candidates: Any,
-    *,
-    existing: Any,
-    model: ModelArgument = None,
-    prior: Prior | None = None,
-    y: Any = None,
-    kernel: Any = None,
-    noise_variance: float | None = None,
-    estimator: str = "linear",
-    region: Any = None,
-    seed: int = 0,
-) -> np.ndarray:
-    """For every candidate in a table, the risk once it is added to the existing runs.
-
-    The arguments are those of `robust`. The risk is infinite where the model could not be fitted.
-
-    >>> from jaxdoe import RBF
-    >>> risk([-1, 0, 1], existing=[-1, 0], kernel=RBF(1, 0.5), noise_variance=0.1).round(2)
-    array([1.84, 1.79, 0.34])
-    """
-    if isinstance(candidates, Space):
-        raise ValueError("risk needs a table. Give it space.grid(), and the space as the region.")
-    estimator, random = (
-        read_estimator(estimator),
-        np.random.default_rng(whole_number(seed, "seed", 0)),
-    )
-    with jax.enable_x64(True):
-        error = kernel, noise_variance, estimator
-        task = _task(candidates, model, prior, existing, y, error, region, 1, random)
-        return survey(task.stage, task.problem)
-
-
-@dataclass(frozen=True)
-class _Task:
-    belief: Belief
-    problem: Regression
-    spanning: np.ndarray
-    region: Quadrature
-    stage: Stage
-
-
-def _task(
-    candidates: Any,
-    model: ModelArgument,
-    prior: Prior | None,
-    existing: Any,
-    y: Any,
-    error: tuple[Any, Any, str],
-    region: Any,
-    n: int,
-    random: np.random.Generator,
-) -> _Task:
-    existing = existing.runs if isinstance(existing, Design) else existing
-    pool = read_candidates(
-        candidates, model, prior, without=response_name(y, existing, model, prior)
-    )
-    kernel, noise_variance, estimator = error
-    made = matching(existing, pool.factors, "existing")
-    if y is not None:
-        # With no runs yet, a name only keeps that column of the candidates from being a factor.
-        is_idle = existing is None and isinstance(y, str)
-        y = None if is_idle else read_responses(y, existing, len(made), "existing")
-    belief = believed(pool, prior, made, y)
-    problem = regression(pool, prior, made, planned_blocks(None, n, len(made) > 0))
-    spanning, nodes = spanning_rows(problem), quadrature(region, pool, random)
-    typical = nodes.points if region is None else quadrature(None, pool, random).points
-    if pool.space is not None:
-        typical = pool.space.domain.sample(POOL, np.random.default_rng(0))
-    belief = with_error(belief, estimator, kernel, noise_variance, typical)
-    stage = staged(belief, estimator, nodes, typical, pool.blocks.take(spanning), n)
-    return _Task(belief, problem, spanning, nodes, stage)
 
 
 def _first_pool(stock: Stock, spanning: np.ndarray, n: int, random: np.random.Generator) -> Any:

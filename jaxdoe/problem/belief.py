@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxdoe.core.covariance import Runs, Stationary
 from jaxdoe.core.regression import trust
-from jaxdoe.problem.blocks import bucket, padded
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import positive_number, suggestion
 from jaxdoe.problem.compiled import compiled
@@ -20,6 +19,7 @@ from jaxdoe.problem.learning import (
     suffice,
 )
 from jaxdoe.problem.nonlinear import Jacobian
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.regression import coded_prior, square_root
 

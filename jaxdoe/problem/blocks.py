@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.resident import (
     FEW,
     Values,
@@ -24,8 +25,6 @@ from jaxdoe.problem.resident import (
     ranked,
     selected,
 )
-from jaxdoe.problem.resident import bucket as bucket
-from jaxdoe.problem.resident import padded as padded
 
 Kernel = Callable[..., jax.Array]
 

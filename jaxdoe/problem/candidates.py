@@ -14,6 +14,7 @@ from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.columns import summarise
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.factors import Factors
+from jaxdoe.problem.limits import require_room_for
 from jaxdoe.problem.mixture import find_mixture
 from jaxdoe.problem.model import Model, build_model, columns_used
 from jaxdoe.problem.monomials import Products
@@ -172,6 +173,7 @@ def read_candidates(
     space, source = data if isinstance(data, Space) else None, prior.source if prior else None
     if space is not None and role != "candidates":
         raise ValueError(f"{role} must be a table, not a Space.")
+    require_room_for(role, getattr(data, "shape", ()))
     if source is not None:
         source.require_model(model)
         model = source.model

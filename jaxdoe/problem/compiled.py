@@ -7,12 +7,12 @@ from typing import Any
 
 import jax
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
 
 # On most of these kernels a CPU's deeper optimisation buys no speed, and takes as long again.
 _QUICK = {
     "xla_backend_optimization_level": 1,
-    "xla_cpu_parallel_codegen_split_count": min(_CORES or 1, 32),
+    "xla_cpu_parallel_codegen_split_count": min(CORES, 32),
     **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
 }
 _UNOPTIMISED = _QUICK | {"xla_backend_optimization_level": 0}

@@ -1,7 +1,7 @@
 """The `criterion` argument, as a core criterion and as the value that a user reads."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,14 +16,31 @@ from jaxdoe.core.criteria import (
     Trace,
 )
 from jaxdoe.core.information import by_draw
-from jaxdoe.problem.blocks import bucket, leading, padded
+from jaxdoe.problem.blocks import leading
 from jaxdoe.problem.checks import listing
 from jaxdoe.problem.compiled import compiled
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.pinned import Pinned
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import Regression
 
-NAMES = ("D", "A", "E", "G", "I")
+
+class Kind(NamedTuple):
+    """A built-in criterion. `build` gets the model's coefficients as its targets, or the region."""
+
+    build: Callable[[Any], Criterion]
+    over_region: bool = False
+    higher_is_better: bool = False
+    is_kinked: bool = False
+
+
+CRITERIA = {
+    "D": Kind(lambda _: Determinant(), higher_is_better=True),
+    "A": Kind(Trace),
+    "E": Kind(Eigenvalue, higher_is_better=True, is_kinked=True),
+    "G": Kind(Maximum, over_region=True, is_kinked=True),
+    "I": Kind(Trace, over_region=True),
+}
 _ACTIVE = (128, 1024)
 
 _loss = compiled(lambda criterion, factor: criterion.loss(factor))
@@ -33,9 +50,9 @@ def criterion_name(criterion: Any) -> str:
     """The criterion's letter, or "custom" for a function."""
     if callable(criterion):
         return "custom"
-    if not isinstance(criterion, str) or criterion.upper() not in NAMES:
+    if not isinstance(criterion, str) or criterion.upper() not in CRITERIA:
         raise ValueError(
-            f"There is no criterion {criterion!r}. Choose from {listing(NAMES)}, or give a JAX "
+            f"There is no criterion {criterion!r}. Choose from {listing(CRITERIA)}, or give a JAX "
             "function of the information matrix."
         )
     return criterion.upper()
@@ -44,12 +61,14 @@ def criterion_name(criterion: Any) -> str:
 class Goal:
     """A criterion on a problem. A design is given by its `basis` T, with M⁻¹ = TTᵀ.
 
-    Block effects are a nuisance, so every criterion is about the model's own terms.
+    A user's function is about the coefficients, as A is. Block effects are a nuisance, so
+    every criterion is about the model's own terms.
     """
 
     def __init__(self, criterion: Any, problem: Regression, region: Region) -> None:
         self.name, self.region = criterion_name(criterion), region
         self.model = problem.candidates.model
+        self.kind = CRITERIA["A" if self.name == "custom" else self.name]
         self._widened = problem.blocking.widened
         self._function = criterion
         self._criterion: Criterion | None = None
@@ -60,10 +79,6 @@ class Goal:
         """What to divide a loss by, so that 0.01 of it is 1% of efficiency."""
         return len(self.model.names) if self.name == "D" else 1
 
-    @property
-    def is_kinked(self) -> bool:
-        return self.name in ("E", "G")
-
     def at(self, basis: np.ndarray) -> tuple[Criterion, float]:
         """The criterion to search with near this design, and the design's loss."""
         if self._criterion is None or self.name == "G":
@@ -73,7 +88,7 @@ class Goal:
 
     def loss(self, criterion: Criterion, basis: np.ndarray) -> float:
         loss = float(_loss(criterion, basis))
-        if loss == -np.inf and self.name in ("G", "I"):
+        if loss == -np.inf and self.kind.over_region:
             raise ValueError("Every term of the model is zero all over the region.")
         return loss if np.isfinite(loss) else np.inf
 
@@ -87,17 +102,13 @@ class Goal:
             with np.errstate(over="ignore"):
                 return float(np.exp(self.model.log_volume / self.degree - 2 * logs.mean()) / runs)
         loss = self.at(basis)[1]
-        return float(np.exp(-loss if self.name == "E" else loss))
+        return float(np.exp(-loss if self.kind.higher_is_better else loss))
 
     def _build(self, basis: np.ndarray) -> Criterion:
-        if self.name == "D":
-            return Determinant()
-        if self.name == "I":
-            return Trace(self._widened(self.region.root))
-        targets = self._widened(self.model.coefficients)
+        targets = self.region.root if self.kind.over_region else self.model.coefficients
         if self.name == "custom":
-            return _calibrated(self._function, targets, self._information(basis)[0])
-        return (Trace if self.name == "A" else Eigenvalue)(targets)
+            return _calibrated(self._function, self._widened(targets), self._information(basis)[0])
+        return self.kind.build(self._widened(targets))
 
     def _information(self, basis: np.ndarray) -> np.ndarray:
         """Draws × terms × terms."""
@@ -123,7 +134,7 @@ class Goal:
                 self._criterion.each if isinstance(self._criterion, Averaged) else self._criterion
             )
         terms = self.region.candidates.terms_of(rows, points)
-        return Maximum(self._widened(by_draw(padded(terms, size, 0))))
+        return self.kind.build(self._widened(by_draw(padded(terms, size, 0))))
 
 
 def _calibrated(function: Callable[..., Any], targets: Any, information: np.ndarray) -> Custom:

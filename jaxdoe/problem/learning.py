@@ -7,10 +7,11 @@ import numpy as np
 
 from jaxdoe.core.covariance import Matern32, Matern52, Runs, Stationary
 from jaxdoe.core.likelihood import Settings, learn
-from jaxdoe.problem.blocks import bucket, padded, scattered
+from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.discrepancy import Discrepancy
 from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.levels import indicator_layout, indicators
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import Bulk, Growth, remoteness_of
 

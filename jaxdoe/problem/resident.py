@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxdoe.problem.padding import bucket, padded
+
 Values = Any
 """A NumPy array, or a JAX array that is resident."""
 
@@ -20,19 +22,6 @@ FEW = 2**15
 """So many rows are quicker to fetch than to work on from afar."""
 
 _LEAST = 1024
-
-
-def bucket(size: int, least: int) -> int:
-    """The padded size for `size`: `least`, doubled as often as needed."""
-    return least << max(0, -(-size // least) - 1).bit_length()
-
-
-def padded(rows: np.ndarray, size: int, fill: Any = None) -> np.ndarray:
-    """`rows` lengthened to `size` with `fill`, or else with repeats of the first row."""
-    result = np.empty((size, *rows.shape[1:]), rows.dtype)
-    result[: len(rows)] = rows
-    result[len(rows) :] = rows[0] if fill is None else fill
-    return result
 
 
 def adopted(data: Any) -> Values:

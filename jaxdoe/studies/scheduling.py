@@ -1,6 +1,5 @@
 """Running a study's tasks: on this machine's devices, or on a cluster."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from typing import Any
 import jax
 
 from jaxdoe.problem.checks import whole_number
+from jaxdoe.problem.compiled import CORES
 
 Task = tuple[Any, ...]
 """A function of the study's shared data and then of the other entries."""
@@ -71,8 +71,7 @@ def results(shared: Any, tasks: Iterable[Task], executor: Any, threads: bool) ->
 
 def _local_workers() -> int:
     """A tile's small operations use one core, so a CPU takes a thread for each of its cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(jax.local_device_count(), (cores or 1) * (jax.default_backend() == "cpu"))
+    return max(jax.local_device_count(), CORES * (jax.default_backend() == "cpu"))
 
 
 def _perform(device: Any, shared: Any, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
-from jaxdoe.designs.robust import risk
+from jaxdoe.designs.design import runs_of
+from jaxdoe.designs.risk import risk
 from jaxdoe.problem.belief import believed, read_estimator, with_error
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import whole_number
@@ -77,7 +78,7 @@ def sequential_study(
         raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
     with jax.enable_x64(True):
         pool = read_candidates(candidates, model, None)
-        first = matching(existing, pool.factors, "existing")
+        first = matching(runs_of(existing), pool.factors, "existing")
         belief = believed(pool, None, first, np.full(len(first), np.nan))
         observed_root(pool, belief.terms, "existing runs")
         nodes = quadrature(region, pool, np.random.default_rng(seed))

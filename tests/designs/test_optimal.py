@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxdoe as doe
+from jaxdoe.core import Maximum
+from jaxdoe.problem.goal import CRITERIA, Kind
 
 SQUARE = doe.Space({"x1": (-1, 1), "x2": (-1, 1)})
 
@@ -257,3 +259,23 @@ FRAME = pd.DataFrame(truth.cloud(20, 2), columns=["a", "b"])
 def test_bad_input_is_named(table, n, options, message):
     with pytest.raises(ValueError, match=message):
         doe.optimal(table, n, **options)
+
+
+def test_one_entry_builds_a_criterion_in(monkeypatch):
+    """MV is the largest variance of a coefficient."""
+    monkeypatch.setitem(CRITERIA, "MV", Kind(Maximum, is_kinked=True))
+    table = boxed(11, 2, 0)
+    design = doe.optimal(table, 7, model="quadratic", criterion="MV")
+    best = truth.best_loss("G", truth.model_matrix(table, "quadratic"), 7, region=np.eye(6))
+    assert design.value == pytest.approx(best)
+    assert doe.evaluate(design, table, model="quadratic").criteria["MV"] == pytest.approx(best)
+    assert 0.5 < design.efficiency <= 1
+
+
+@pytest.mark.parametrize("verb", [doe.optimal, doe.kennard_stone])
+def test_a_design_stands_for_its_runs(verb):
+    table = boxed(11, 2, 0)
+    first = verb(table, 4)
+    more = verb(table, 3, existing=first).indices
+    assert more.tolist() == verb(table, 3, existing=first.runs).indices.tolist()
+    assert not set(more) & set(first.indices)

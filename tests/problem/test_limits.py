@@ -5,7 +5,9 @@ import pytest
 import jaxdoe as doe
 
 
-@pytest.mark.parametrize("verb", [doe.optimal, doe.approximate, doe.kennard_stone])
+@pytest.mark.parametrize(
+    "verb", [doe.optimal, doe.approximate, doe.kennard_stone, doe.robust, doe.transfer, doe.fit]
+)
 def test_a_table_beyond_the_memory_is_refused_before_it_is_copied(verb):
     table = np.broadcast_to(1.0, (10**12, 12))
     with pytest.raises(ValueError, match=r"about 3.88e\+05 GB of memory.*sample of the rows"):
@@ -23,3 +25,8 @@ def test_a_bad_setting_is_named(setting, monkeypatch):
     monkeypatch.setenv("JAXDOE_MEMORY_GB", setting)
     with pytest.raises(ValueError, match="JAXDOE_MEMORY_GB must be a positive number"):
         doe.optimal(np.arange(3), 2)
+
+
+def test_a_sample_beyond_the_memory_is_refused():
+    with pytest.raises(ValueError, match="A sample of 1,000,000,000,000 points would take"):
+        doe.Space({"a": (0, 1)}).sample(10**12)

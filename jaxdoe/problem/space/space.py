@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxdoe.problem.checks import whole_number
+from jaxdoe.problem.limits import require_memory
 from jaxdoe.problem.space.declaration import lookup, read_region
 from jaxdoe.problem.space.domain import Domain
 from jaxdoe.problem.space.file import read_arguments
@@ -94,7 +95,9 @@ class Space:
     def sample(self, n: int, seed: int = 0) -> "pd.DataFrame":
         """`n` random points, uniform over the feasible region."""
         rng = np.random.default_rng(whole_number(seed, "seed", least=0))
-        return self.domain.to_frame(self.domain.sample(whole_number(n, "n"), rng))
+        n, factors = whole_number(n, "n"), len(self.domain.factors.names)
+        require_memory(f"A sample of {n:,} points", 32 * n * factors, "Take a smaller one.")
+        return self.domain.to_frame(self.domain.sample(n, rng))
 
     def __repr__(self) -> str:
         return "\n  ".join([self._title(), *(": ".join(line) for line in self._lines())])

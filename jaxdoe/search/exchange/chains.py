@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdoe.core.exchange import LEAVE_BAN, RETURN_BAN, Bans, Supply
-from jaxdoe.problem.blocks import leading, padded
+from jaxdoe.problem.blocks import leading
+from jaxdoe.problem.padding import padded
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.resident import Values, fetched
 from jaxdoe.search.exchange import kernels

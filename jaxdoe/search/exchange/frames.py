@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from jaxdoe.core.criteria import Criterion
-from jaxdoe.problem.blocks import Blocks, bucket, padded
+from jaxdoe.problem.blocks import Blocks
 from jaxdoe.problem.goal import Goal
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.regression import Regression
 from jaxdoe.problem.resident import Values
 from jaxdoe.search.exchange import kernels

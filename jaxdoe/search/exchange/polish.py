@@ -11,9 +11,9 @@ from jaxdoe.core.coordinates import Descent, Polytope, descend, differenced
 from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import factor_of, information
 from jaxdoe.core.numerics import matmul
-from jaxdoe.problem.blocks import padded
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.nonlinear import differentiates_twice
+from jaxdoe.problem.padding import padded
 from jaxdoe.problem.space.continuum import Continuum
 from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.sources import SpaceSource
@@ -27,7 +27,7 @@ def polish(judge: Judge, source: SpaceSource, frame: Frame) -> Frame:
     """`frame` with its continuous factors at a nearby optimum; itself if that is no better."""
     # G watches only part of its region, which has to be renewed as the runs move. And what is not
     # a polynomial may have its optimum on a scale that the first steps jump over.
-    passes = 3 if judge.goal.is_kinked else 1 if judge.goal.model.is_polynomial else 2
+    passes = 3 if judge.goal.kind.is_kinked else 1 if judge.goal.model.is_polynomial else 2
     for turn in range(passes):
         rates = np.geomspace(_FIRST_RATE / 30 ** (turn / max(passes - 1, 1)), _LAST_RATE, _STEPS)
         frame = _once(judge, source, frame, rates)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
-from jaxdoe.problem.blocks import bucket, padded
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.chains import supply
 from jaxdoe.search.exchange.frames import Frame, Judge

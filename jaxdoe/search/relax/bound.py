@@ -84,7 +84,7 @@ class Proof:
         )
         goal, total = relaxation.goal, n + len(self.existing)
         ratio = self.value / goal.value(start.basis, total)
-        loss = start.loss + np.log(ratio) * (-1 if self.criterion in "DE" else 1)
+        loss = start.loss + np.log(ratio) * (-1 if goal.kind.higher_is_better else 1)
 
         # The design's own tangent often proves enough, above all for a long design.
         basis = relaxation.problem.basis(candidates.model_matrix(self.runs, "runs"))

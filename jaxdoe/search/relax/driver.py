@@ -107,7 +107,7 @@ class _Search:
         self._record(self._solved(rows, method.sparse))
 
     def _solved(self, rows: np.ndarray, sparse: bool) -> Measure | None:
-        relaxation, kinked = self.relaxation, self.relaxation.goal.is_kinked
+        relaxation, kinked = self.relaxation, self.relaxation.goal.kind.is_kinked
         newton = Newton(relaxation, self.state, rows, self.size)
         fine = max(self.tol / (10 if kinked else 300), 1e-14)
         # There is no point in solving exactly on a set that still lacks much of the support.
@@ -139,7 +139,7 @@ class _Search:
             return state
         weights = Newton(self.relaxation, state, rows, self.size).solve(goal).weights
         found = self.relaxation.measure(rows, weights, _ROUGH)
-        if found is not None and self.relaxation.goal.is_kinked:
+        if found is not None and self.relaxation.goal.kind.is_kinked:
             found = replace(found, floor=state.floor)
         return found if found is not None and found.gap <= self.tol else state
 

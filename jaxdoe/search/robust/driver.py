@@ -6,8 +6,9 @@ import numpy as np
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.risk import Risk, Sites
 from jaxdoe.core.risk.batch import Batch, begin, visit
-from jaxdoe.problem.blocks import Blocks, block_rows, bucket, leading, padded
+from jaxdoe.problem.blocks import Blocks, block_rows, leading
 from jaxdoe.problem.compiled import compiled
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.search.progress import Progress, silent
 from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of, slots_for
 

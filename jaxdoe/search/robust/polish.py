@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxdoe.core.coordinates import Descent, Polytope, descend
 from jaxdoe.core.risk import Risk
-from jaxdoe.problem.blocks import bucket, padded
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.copies import first_copies
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.space.continuum import Continuum
 from jaxdoe.search.robust.stage import Scout, Stage
 

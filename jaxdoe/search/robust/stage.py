@@ -13,10 +13,10 @@ from jaxdoe.core.numerics import matmul
 from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.risk import LinearRisk, Nodes, ProcessRisk, Risk, Sites
 from jaxdoe.problem.belief import Belief
-from jaxdoe.problem.blocks import bucket, padded
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.discrepancy import Placed
 from jaxdoe.problem.nodes import Quadrature
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import NO_GROWTH, Bulk, Growth
 

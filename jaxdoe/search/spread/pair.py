@@ -8,8 +8,9 @@ a centre of their own. The pairs that remain are screened in float32, a tile at 
 import numpy as np
 
 from jaxdoe.core.distances import FARTHEST
-from jaxdoe.problem.blocks import Blocks, padded
+from jaxdoe.problem.blocks import Blocks
 from jaxdoe.problem.geometry import Geometry
+from jaxdoe.problem.padding import padded
 from jaxdoe.problem.resident import positions
 from jaxdoe.search.spread import kernels
 

@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from jaxdoe.core.distances import NEAREST
-from jaxdoe.problem.blocks import Blocks, block_rows, bucket, padded
+from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.copies import first_copies, repetition
 from jaxdoe.problem.geometry import Geometry
+from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.resident import Values, assigned, fetched, is_resident, positions, ranked
 from jaxdoe.search.progress import Progress
 from jaxdoe.search.spread import kernels

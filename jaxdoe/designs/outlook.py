@@ -1,0 +1,64 @@
+"""The arguments that `robust` and `risk` share, checked and staged for a search."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxdoe.designs.design import runs_of
+from jaxdoe.problem.belief import Belief, believed, with_error
+from jaxdoe.problem.blocking import planned_blocks
+from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.nodes import Quadrature, quadrature
+from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.rank import spanning_rows
+from jaxdoe.problem.regression import Regression, regression
+from jaxdoe.problem.table import matching
+from jaxdoe.search.robust.driver import POOL
+from jaxdoe.search.robust.stage import Stage, staged
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`spanning` are rows of the candidates that can fit the model."""
+
+    belief: Belief
+    problem: Regression
+    spanning: np.ndarray
+    region: Quadrature
+    stage: Stage
+
+
+def read_outlook(
+    candidates: Any,
+    model: ModelArgument,
+    prior: Prior | None,
+    existing: Any,
+    y: Any,
+    error: tuple[Any, Any, str],
+    region: Any,
+    n: int,
+    random: np.random.Generator,
+) -> Outlook:
+    """For `n` more runs. `error` is the kernel, the noise's variance and the estimator."""
+    existing = runs_of(existing)
+    pool = read_candidates(
+        candidates, model, prior, without=response_name(y, existing, model, prior)
+    )
+    kernel, noise_variance, estimator = error
+    made = matching(existing, pool.factors, "existing")
+    if y is not None:
+        # With no runs yet, a name only keeps that column of the candidates from being a factor.
+        is_idle = existing is None and isinstance(y, str)
+        y = None if is_idle else read_responses(y, existing, len(made), "existing")
+    belief = believed(pool, prior, made, y)
+    problem = regression(pool, prior, made, planned_blocks(None, n, len(made) > 0))
+    spanning, nodes = spanning_rows(problem), quadrature(region, pool, random)
+    typical = nodes.points if region is None else quadrature(None, pool, random).points
+    if pool.space is not None:
+        typical = pool.space.domain.sample(POOL, np.random.default_rng(0))
+    belief = with_error(belief, estimator, kernel, noise_variance, typical)
+    stage = staged(belief, estimator, nodes, typical, pool.blocks.take(spanning), n)
+    return Outlook(belief, problem, spanning, nodes, stage)
