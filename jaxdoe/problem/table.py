@@ -147,7 +147,10 @@ def _from_array(data: Any, role: str) -> Table:
             f"{role} must be real numbers in rows × factors, or a frame, "
             f"not {values.dtype} in shape {values.shape}."
         )
-    source = data if isinstance(data, jax.Array) and not is_resident(values) else values
+    source = values
+    if isinstance(data, jax.Array) and not is_resident(values):
+        # Without any mesh that it has, under which a plain index would be refused.
+        source = data.addressable_data(0)
     values = values[:, None] if values.ndim == 1 else values
     return Table(role, source, values, tuple(f"x{k + 1}" for k in range(values.shape[1])))
 

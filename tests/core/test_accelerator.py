@@ -12,6 +12,8 @@ from jaxdoe import core
 from jaxdoe.core.columns import column_moments, fold_root
 from jaxdoe.core.distances import NEAREST, Metric, distance_bound, sketch
 from jaxdoe.core.newton import Iterate, newton_step
+from jaxdoe.core.replicates import nested_errors
+from jaxdoe.core.risk.batch import begin, visit
 
 
 def bounds(rows):
@@ -28,6 +30,17 @@ def weights(rows):
     return newton_step(core.Trace(rows[:6]), rows, rows[:6], 2 + found, Iterate(*[found] * 3), 0.1)
 
 
+def batch(kind):
+    def search(rows):
+        ones = 1 + 0 * rows[:, 0]
+        past = core.Runs(rows[:8], ones[:8], rows[:8], ones[:8])
+        risk = kind.of(core.Matern52(), core.Nodes(rows, rows, ones / 64), past, rows[:8, 0])
+        sites, stock = risk.sites(rows, rows, ones), ones.astype(int)
+        return visit(risk, sites, begin(risk, sites, 0 * stock[:4], 0 * ones[:4], stock), 4, 0, 8)
+
+    return search
+
+
 KERNELS = {
     "columns": lambda rows: (column_moments(rows, 64), fold_root(rows[:6], rows, 64)),
     "bounds": bounds,
@@ -38,6 +51,9 @@ KERNELS = {
     "G": exchange(core.Maximum),
     "custom": exchange(lambda targets: core.Custom(targets, -1.0, jax.numpy.trace, True)),
     "weights": weights,
+    "linear risk": batch(core.LinearRisk),
+    "process risk": batch(core.ProcessRisk),
+    "nested fits": lambda rows: nested_errors(rows.reshape(8, 6, 8), rows[:5, :5], rows[:6], True),
 }
 ROWS = truth.cloud(64, 6).astype(np.float32)
 
