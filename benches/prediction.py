@@ -51,8 +51,11 @@ def turbine(folder, samples):
                 found.append((table, whole))
             pairs.append(sum(table for table, _ in found) / sum(whole for _, whole in found) - 1)
         worst = max(((1 + pair.robust) / (1 + pair.random)).max() for pair in pairs)
-        print(f"{response}; in any pair and at any n, robust over random is at most {worst:.3f}\n")
-        show(sum(pairs) / len(pairs))
+        mean = sum(pairs) / len(pairs)
+        share = mean.robust[25] / mean.loc[25, DESIGNS[:3]].min()
+        print(f"{response}; at n=25, robust's excess is {share:.3f} of the best other design's.")
+        print(f"In any pair and at any n, robust's RMSE is at most {worst:.3f} of random's.\n")
+        show(mean)
 
 
 def awkward_case(kind, seed):

@@ -11,9 +11,10 @@ from jaxdoe.core.regression import NOISE_DEGREES
 from jaxdoe.designs.design import runs_of
 from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.plots.runs import MOST_POINTS
-from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
+from jaxdoe.problem.belief import LEARNT, Belief, believed, read_estimator, with_error
 from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.discrepancy import require_one_order
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.outcomes import read_responses, response_name
 from jaxdoe.problem.padding import bucket, padded
@@ -66,7 +67,21 @@ def fit(
         else:
             data = read_candidates(runs, model, prior, "runs", response)
             rows = np.asarray(data.table.values)
+        require_one_order(kernel, runs, data.factors.names)
         belief = believed(data, prior, rows, read_responses(y, runs, len(rows), "runs"))
+    return fitted(belief, estimator, kernel, noise_variance, response)
+
+
+def fitted(
+    belief: Belief,
+    estimator: str,
+    kernel: Any = None,
+    noise_variance: float | None = None,
+    response: str | None = None,
+) -> Fit:
+    """`fit`, on runs that have been read and coded."""
+    data, prior, rows = belief.candidates, belief.prior, belief.runs
+    with jax.enable_x64(True):
         seen = np.flatnonzero(belief.seen)
         if not len(seen):
             raise ValueError("y has no responses yet, so there is nothing to fit.")
@@ -109,14 +124,11 @@ def _solved(belief: Belief, estimator: str) -> tuple[Predictor, float]:
     folded = square_root(whitened, known)
     factor = np.linalg.inv(folded[:-1, :-1])
     shift, count = factor @ folded[:-1, -1], len(whitened)
-    degrees = count + NOISE_DEGREES if belief.is_adaptive else np.inf
+    degrees = _degrees(belief)
+    unknown = 1 if degrees else np.nan
     if belief.error is None or cholesky is None:
-        degrees = count - len(shift) if belief.prior is None else degrees
-        unknown = 1 if degrees else np.nan
-        return Predictor(
-            belief.mean + shift, factor * unknown, belief.variance * unknown, None
-        ), degrees
-
+        noise = belief.variance * unknown
+        return Predictor(belief.mean + shift, factor * unknown, noise, None), degrees
     placed, size = belief.error.placed(belief.candidates.factors), bucket(count, 64)
     whitening = np.pad(np.linalg.inv(cholesky), (0, size - count))
     process = Process(
@@ -126,4 +138,17 @@ def _solved(belief: Belief, estimator: str) -> tuple[Predictor, float]:
         padded(whitened[:, :-1], size, 0),
         (whitened[:, -1] - whitened[:, :-1] @ shift) @ whitening[:count],
     )
-    return Predictor(belief.mean + shift, factor, belief.error.noise, process), degrees
+    noise = belief.error.noise * unknown
+    return Predictor(belief.mean + shift, factor * unknown, noise, process), degrees
+
+
+def _degrees(belief: Belief) -> float:
+    """Infinite if the errors' size is given. A kernel that is learnt uses some up."""
+    count, error = int(belief.seen.sum()), belief.error
+    if belief.prior is not None:
+        return count + NOISE_DEGREES if belief.is_adaptive else np.inf
+    spare = count - len(belief.mean)
+    if error is not None and error.origin == LEARNT:
+        return spare - len(error.names) - 2
+    is_given = error is not None and "as given" in (error.origin, error.noise_origin)
+    return np.inf if is_given else spare

@@ -13,6 +13,7 @@ from jaxdoe.plots.diagnostics import draw_predictions
 from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import probability
+from jaxdoe.problem.mixture import require_total
 from jaxdoe.problem.table import matching
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ class Fit(Summarised):
 
     def predict(self, table: Any, return_std: bool = False) -> Any:
         """The response at each row; with `return_std`, also a new observation's deviation."""
-        return self._at(matching(table, self._runs.factors, "table", "the fit"), return_std)
+        rows = matching(table, self._runs.factors, "table", "the fit")
+        require_total(rows, self._runs.factors, "table")
+        return self._at(rows, return_std)
 
     def interval(self, table: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The ends of an interval that holds a new observation with probability `level`."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.special import gammaln
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
@@ -12,6 +13,8 @@ from jaxdoe.core.numerics import matmul
 NOISE_DEGREES = 4
 """How many responses the prior's noise variance counts for."""
 
+# Or, as likely, for next to none. Only responses that are far less noisy bring that case out.
+_DEGREES = (NOISE_DEGREES, 1e-4)
 _DOUBT, _DOUBT_DEGREES = 0.5, 3
 _LOG_RATIOS = (-25.0, 7.0, 81)
 
@@ -28,8 +31,8 @@ def trust(gram: Float[Array, "terms+1 terms+1"], count: ArrayLike) -> Trust:
 
     `gram` is that of [X, y − Xμ], in units where the prior is N(μ, I) and the noise has variance 1.
     Both are doubted: the log of the ratio has a t distribution about 0, whose heavy tails let a few
-    responses overrule it, and the scale is inverse-gamma about 1. The ratio returned is the
-    geometric mean of its posterior.
+    responses overrule it, and the scale is a mixture of inverse-gammas about 1. The results
+    are geometric means over the posterior.
     """
     spectrum, _, pulls = _decomposed(gram)
     return _trust(spectrum, pulls, gram[-1, -1], count)
@@ -52,15 +55,16 @@ def _decomposed(gram: Array) -> tuple[Array, Array, Array]:
 
 
 def _trust(spectrum: Array, pulls: Array, squares: Array, count: ArrayLike) -> Trust:
-    degrees = NOISE_DEGREES + count
-
     def misfit(ratio: Array) -> Array:
         explained = jnp.sum(pulls**2 / (spectrum + ratio[..., None]), axis=-1)
-        return NOISE_DEGREES + jnp.maximum(squares - explained, 0)
+        return before + jnp.maximum(squares - explained, 0)
 
     logs = jnp.linspace(*_LOG_RATIOS, dtype=pulls.dtype)
-    ratios = jnp.exp(logs)
-    cost = jnp.log1p(spectrum / ratios[:, None]).sum(1) + degrees * jnp.log(misfit(ratios))
+    ratios, before = jnp.exp(logs), jnp.array(_DEGREES, pulls.dtype)[:, None]
+    after = before + count
+    cost = jnp.log1p(spectrum / ratios[:, None]).sum(1) + after * jnp.log(misfit(ratios))
+    cost += 2 * (gammaln(before / 2) - gammaln(after / 2)) - before * jnp.log(before)
     cost += (_DOUBT_DEGREES + 1) * jnp.log1p((logs / _DOUBT) ** 2 / _DOUBT_DEGREES)
-    ratio = jnp.exp(matmul(jax.nn.softmax(-cost / 2), logs))
-    return Trust(ratio, misfit(ratio) / degrees)
+    chances = jax.nn.softmax(-cost / 2, axis=(0, 1))
+    ratio = jnp.exp(jnp.sum(chances * logs))
+    return Trust(ratio, jnp.exp(jnp.sum(chances * jnp.log(misfit(ratio) / after))))

@@ -9,9 +9,10 @@ from jaxdoe.designs.design import runs_of
 from jaxdoe.problem.belief import Belief, believed, with_error
 from jaxdoe.problem.blocking import planned_blocks
 from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.problem.discrepancy import require_one_order
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.nodes import Quadrature, quadrature
-from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.outcomes import read_responses, refuse_near_miss, response_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import spanning_rows
 from jaxdoe.problem.regression import Regression, regression
@@ -48,10 +49,13 @@ def read_outlook(
         candidates, model, prior, without=response_name(y, existing, model, prior)
     )
     kernel, noise_variance, estimator = error
+    require_one_order(kernel, candidates, pool.factors.names)
     made = matching(existing, pool.factors, "existing")
     if y is not None:
         # With no runs yet, a name only keeps that column of the candidates from being a factor.
         is_idle = existing is None and isinstance(y, str)
+        if is_idle and getattr(prior, "source", None) is None:
+            refuse_near_miss(y, candidates)
         y = None if is_idle else read_responses(y, existing, len(made), "existing")
     belief = believed(pool, prior, made, y)
     problem = regression(pool, prior, made, planned_blocks(None, n, len(made) > 0))

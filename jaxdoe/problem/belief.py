@@ -25,6 +25,7 @@ from jaxdoe.problem.regression import coded_prior, square_root
 
 ESTIMATORS = ("linear", "gp")
 MOST_PROCESS_RUNS = 5000
+LEARNT = "learnt from the responses"
 
 _trust = compiled(trust)
 _covariance = compiled(Runs.covariance)
@@ -177,5 +178,5 @@ def with_error(
     if learns:
         data = belief.runs[belief.seen], belief.terms[belief.seen], belief.residuals[belief.seen]
         free, rows = (not is_given, noise is None), belief.root / np.sqrt(belief.variance)
-        error = learnt_error(error, free, factors, data, rows, "learnt from the responses")
+        error = learnt_error(error, free, factors, data, rows, LEARNT)
     return replace(belief, error=error).revised(estimator, is_given or noise is not None)

@@ -162,11 +162,17 @@ def _is_polynomial(model: Any, factors: Factors) -> bool:
 
 
 def read_candidates(
-    data: Any, model: Any, prior: Prior | None, role: str = "candidates", without: Any = None
+    data: Any,
+    model: Any,
+    prior: Prior | None,
+    role: str = "candidates",
+    without: Any = None,
+    whole: bool = False,
 ) -> Candidates:
     """Check the argument `role`, and build the model on it. The column `without` is no factor.
 
-    A transferred prior brings its own model, factors and levels.
+    Nor, unless `whole`, is one that a formula leaves out. A transferred prior brings
+    its own model, factors and levels.
     """
     if prior is not None and not isinstance(prior, Prior):
         raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
@@ -184,7 +190,7 @@ def read_candidates(
     elif space is None:
         names = [name for name in column_names(data, role) if name != without]
         used = columns_used(model, names)
-        table = as_table(data, role, names if used is None else used)
+        table = as_table(data, role, names if used is None or whole else used, prior is not None)
     else:
         domain, factors = space.domain, space.domain.factors
         listed = is_listable(space)

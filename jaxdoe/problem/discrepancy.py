@@ -15,6 +15,7 @@ from jaxdoe.problem.factors import Factors
 from jaxdoe.problem.levels import indicator_layout, indicators
 from jaxdoe.problem.pinned import Pinned
 from jaxdoe.problem.remoteness import NO_GROWTH, Growth
+from jaxdoe.problem.table import as_frame
 
 # Below this share of the kernel's variance, noise no longer keeps a kriging system solvable.
 _LEAST_NOISE = 1e-10
@@ -96,6 +97,18 @@ class Discrepancy:
 def is_family(kernel: Any) -> bool:
     """Whether `kernel` is a class such as `RBF`, whose settings are still to be found."""
     return isinstance(kernel, type) and issubclass(kernel, Stationary)
+
+
+def require_one_order(kernel: Any, data: Any, names: tuple[str, ...]) -> None:
+    """A list of length scales is ambiguous if a frame has its factors in another order."""
+    frame = as_frame(data)
+    if frame is None or not isinstance(kernel, Stationary) or np.size(kernel.lengthscale) == 1:
+        return
+    if tuple(name for name in map(str, frame.columns) if name in names) != names:
+        raise ValueError(
+            f"The prior has its factors in another order ({listing(names)}), so give the kernel's "
+            "length scales as a dict by name."
+        )
 
 
 def read_kernel(

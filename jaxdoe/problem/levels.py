@@ -55,6 +55,15 @@ def encode(
     return codes, levels
 
 
+def declared_levels(column: nw.Series[Any]) -> tuple[str, ...] | None:
+    """The levels that a column's type lists, whether or not they occur."""
+    if isinstance(column.dtype, nw.Enum):
+        return tuple(sorted(map(str, column.dtype.categories)))
+    if column.dtype == nw.Categorical and column.implementation.is_pandas_like():
+        return tuple(sorted(map(str, column.to_native().cat.categories)))
+    return None
+
+
 def _require_levels(found: list[str], subject: str, declared: bool) -> None:
     """Refuse text that is no factor: numbers with a stray cell, or labels by the thousand."""
     words = [level for level in found[: 2 * MOST_LEVELS] if not _is_number(level)]

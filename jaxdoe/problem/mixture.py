@@ -4,6 +4,7 @@ import numpy as np
 
 from jaxdoe.core.numerics import matmul
 from jaxdoe.problem.blocks import Blocks, scattered
+from jaxdoe.problem.checks import listing
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.factors import Factors, Mixture
 
@@ -35,6 +36,22 @@ def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
         return None
     sums = blocks.map(_sums, 1.0 * np.isin(range(len(spans)), components))
     total, slack = float(np.median(sums)), np.ptp(sums)
-    if slack > min(2 * _ROUNDING * total, 0.1 * spans[components].min()):
+    # A total that is no usual one must be much steadier than its parts, or it may be chance.
+    is_usual = np.isclose(total, [1, 100], rtol=_ROUNDING).any()
+    if slack > min(2 * _ROUNDING * total, (0.5 if is_usual else 0.1) * spans[components].min()):
         return None
     return Mixture(tuple(components.tolist()), total)
+
+
+def require_total(rows: np.ndarray, factors: Factors, role: str) -> None:
+    """A mixture's model says nothing of rows whose components have another sum."""
+    if factors.mixture is None:
+        return
+    components, total = factors.mixture
+    sums = rows[:, components].sum(1)
+    if (off := np.abs(sums - total) > 3 * _ROUNDING * total).any():
+        raise ValueError(
+            f"{listing(factors.names[k] for k in components)} sum to {total:g} in all the runs, so "
+            f"nothing is known of row {off.argmax()} of {role} (counting from 0), where they sum "
+            f"to {sums[off.argmax()]:g}."
+        )

@@ -47,6 +47,8 @@ def coded_prior(prior: Prior, candidates: Candidates) -> tuple[np.ndarray, np.nd
         raise ValueError(
             f"The prior has {len(prior.mean)} terms, but the {model.label} model has "
             f"{len(model.names)}: {listing(model.names)}."
+            + " A level that no row has counts only in a column of categorical type."
+            * bool(candidates.factors.levels)
         )
     if prior.source is not None:
         return prior.source.coded_for(candidates)

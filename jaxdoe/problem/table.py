@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxdoe.problem.blocks import aligned
 from jaxdoe.problem.checks import listing
-from jaxdoe.problem.levels import encode
+from jaxdoe.problem.levels import declared_levels, encode
 from jaxdoe.problem.resident import Values, adopted, is_resident
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
@@ -88,14 +88,25 @@ def column_names(data: Any, role: str) -> tuple[str, ...]:
     return _from_array(data, role).names if frame is None else tuple(map(str, frame.columns))
 
 
-def as_table(data: Any, role: str, only: Collection[str] | None = None) -> Table:
-    """Read an array, or `only` some columns of a frame. An array is not copied or checked yet."""
+def as_table(
+    data: Any, role: str, only: Collection[str] | None = None, declared: bool = False
+) -> Table:
+    """Read an array, or `only` some columns of a frame. An array is not copied or checked yet.
+
+    With `declared`, a level that a column's type lists counts even if no row has it.
+    """
     frame = as_frame(data)
     if frame is None:
         table = _from_array(data, role)
     else:
         labels = [label for label in frame.columns if only is None or str(label) in only]
         table = _from_frame(frame, labels, role, None)
+        if declared and table.levels:
+            listed = {
+                k: declared_levels(frame.get_column(labels[k])) or own
+                for k, own in table.levels.items()
+            }
+            table = _from_frame(frame, labels, role, listed)
         _refuse_identifiers(table)
     if 0 in table.values.shape:
         raise ValueError(f"{role} has no {'factors' if len(table) else 'rows'}.")

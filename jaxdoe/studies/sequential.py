@@ -1,6 +1,7 @@
 """Comparing ways to add runs one at a time, on a truth that is known."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -8,17 +9,20 @@ import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.designs.design import runs_of
-from jaxdoe.designs.risk import risk
-from jaxdoe.problem.belief import believed, read_estimator, with_error
+from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
+from jaxdoe.problem.blocking import planned_blocks
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.limits import require_memory
 from jaxdoe.problem.model import ModelArgument
-from jaxdoe.problem.nodes import quadrature
+from jaxdoe.problem.nodes import Quadrature, quadrature
 from jaxdoe.problem.rank import observed_root
+from jaxdoe.problem.regression import regression
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import matching
 from jaxdoe.search.progress import Progress, shown
+from jaxdoe.search.robust.stage import staged
+from jaxdoe.search.robust.survey import survey
 from jaxdoe.studies.campaigns import Campaigns, tabulated
 from jaxdoe.studies.rehearsal import Plan, campaign_errors, rehearsal
 from jaxdoe.studies.scheduling import chunks, results
@@ -77,7 +81,7 @@ def sequential_study(
     if kernel is None or isinstance(kernel, type) or noise_variance is None:
         raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
     with jax.enable_x64(True):
-        pool = read_candidates(candidates, model, None)
+        pool = read_candidates(candidates, model, None, whole=True)
         first = matching(runs_of(existing), pool.factors, "existing")
         belief = believed(pool, None, first, np.full(len(first), np.nan))
         observed_root(pool, belief.terms, "existing runs")
@@ -94,15 +98,6 @@ def sequential_study(
         "Use fewer draws.",
     )
 
-    def unconditioned() -> np.ndarray:
-        picks: list[int] = []
-        options = {"model": model, "kernel": kernel, "noise_variance": noise_variance, "seed": seed}
-        for _ in range(steps):
-            made = pool.factors.to_frame(np.vstack([first, rows[picks]]))
-            risks = risk(candidates, existing=made, region=region, **options)
-            picks.append(int(np.argmax(risks <= risks.min() * (1 + LEVEL))))
-        return np.array(picks)
-
     def plan(strategy: Any) -> Plan:
         if callable(strategy):
             return [
@@ -110,7 +105,7 @@ def sequential_study(
             ]
         if strategy == "evenly-spaced":
             return [_evenly_spaced(rows, n) for n in range(1, steps + 1)]
-        return [unconditioned()] if strategy == "unconditioned" else strategy
+        return [_unconditioned(belief, nodes, steps)] if strategy == "unconditioned" else strategy
 
     plans = {label: plan(strategy) for label, strategy in chosen.items()}
     parts = chunks(draws, shared.tile, chunk)
@@ -122,6 +117,19 @@ def sequential_study(
             errors[strategy, :, start : start + values.shape[1]] = values[:, : draws - start]
             report((done + 1) / len(tasks))
     return tabulated(shared, belief, plans, errors, nodes.description)
+
+
+def _unconditioned(belief: Belief, nodes: Quadrature, steps: int) -> np.ndarray:
+    """Each run is the candidate of least `risk` without the responses."""
+    pool, made, picks = belief.candidates, belief.runs, []
+    with jax.enable_x64(True):
+        for _ in range(steps):
+            now = replace(believed(pool, None, made, None), error=belief.error)
+            problem = regression(pool, None, made, planned_blocks(None, 1, False))
+            risks = survey(staged(now, "linear", nodes, nodes.points, made, 1), problem)
+            picks.append(np.argmax(risks <= risks.min() * (1 + LEVEL)))
+            made = np.vstack([made, pool.blocks.take(np.array(picks[-1:]))])
+    return np.array(picks)
 
 
 def _evenly_spaced(rows: np.ndarray, n: int) -> np.ndarray:

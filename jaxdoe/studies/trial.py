@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdoe.analysis.fit import fit
-from jaxdoe.problem.belief import Belief
+from jaxdoe.analysis.fit import fitted
+from jaxdoe.problem.belief import Belief, believed
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.rank import is_estimable
 
@@ -57,9 +57,11 @@ class Trial:
         """The test error of `fit` on these rows; NaN if they cannot be fitted."""
         if not self.can_fit(rows, estimator):
             return np.nan
-        y = self.belief.y
-        fitted = fit(self.table(rows), y[rows], **self.keywords(estimator))
-        return float(np.sqrt(np.mean((fitted.predict(self.table(test)) - y[test]) ** 2)))
+        # The whole table's coding, since a few rows may lack a level or hide a mixture.
+        belief, keywords = self.belief, self.keywords(estimator)
+        own = believed(belief.candidates, keywords["prior"], belief.runs[rows], belief.y[rows])
+        predicted = fitted(own, keywords["estimator"]).predict(self.table(test))
+        return float(np.sqrt(np.mean((predicted - belief.y[test]) ** 2)))
 
 
 def replicate_keys(key: Any, first: Any, count: int) -> jax.Array:

@@ -195,3 +195,57 @@ def test_blank_responses_are_left_out_and_counted():
 def test_a_mistake_is_named(prior, call, message):
     with pytest.raises(ValueError, match=message):
         call(*data(12, 1), prior)
+
+
+def frame(rows, seed):
+    x, y = data(rows, seed)
+    return pd.DataFrame(x, columns=["a", "b"]).assign(y=y)
+
+
+def test_the_responses_column_is_never_a_factor():
+    runs = frame(12, 1)
+    assert doe.fit(runs, runs[["y"]]).terms == ("Intercept", "a", "b")
+    numbered = runs.set_axis(range(3), axis=1)
+    assert doe.fit(numbered, numbered[2]).terms == ("Intercept", "0", "1")
+    with pytest.raises(ValueError, match="y equals the column 'y'"):
+        doe.fit(runs, runs.y.to_numpy())
+    with pytest.raises(ValueError, match="Did you mean 'y'"):
+        doe.robust(runs, 4, y="Y")
+    with pytest.raises(ValueError, match="a factor of the prior's source"):
+        doe.fit(runs, "a", prior=doe.transfer(frame(60, 0), "y"))
+
+
+def test_an_order_that_could_be_misread_is_refused():
+    runs, prior = frame(12, 1), doe.transfer(frame(60, 0), "y")
+    with pytest.raises(ValueError, match="in another order"):
+        doe.fit(runs[["a", "b"]], runs.y.sort_values())
+    with pytest.raises(ValueError, match="as a dict by name"):
+        doe.fit(runs[["b", "a", "y"]], "y", prior=prior, estimator="gp", kernel=doe.RBF(1, [1, 9]))
+
+
+def test_a_process_on_few_runs_has_intervals_that_cover():
+    new, observed = data(200, 99)
+    ends = [doe.fit(*data(5, seed), estimator="gp").interval(new) for seed in range(40)]
+    assert np.mean([(low < observed) & (observed < high) for low, high in ends]) > 0.88
+    with pytest.raises(ValueError, match="none is left to tell"):
+        doe.fit(*data(3, 0), estimator="gp").interval(new)
+
+
+def test_a_noisy_sources_variance_is_outvoted():
+    fitted = doe.fit(*data(30, 1), prior=doe.transfer(*data(60, 0, noise=7)))
+    assert 0.5 < fitted.noise_variance / 0.25 < 2
+
+
+def test_under_a_prior_a_declared_level_needs_no_run():
+    runs = pd.DataFrame({"metal": pd.Categorical(["Pd", "Pd"], ["Pt", "Pd", "Ni"])})
+    fitted = doe.fit(runs, [1, 1], prior=doe.Prior(np.zeros(3), 1, 1))
+    # Each level's terms have length √3, and those of two levels are orthogonal.
+    predicted = fitted.predict(pd.DataFrame({"metal": ["Pd", "Ni"]}))
+    np.testing.assert_allclose(predicted, [6 / 7, 0], atol=1e-12)
+
+
+def test_a_fit_on_a_mixture_predicts_only_at_its_total():
+    fitted = doe.fit([[10, 40], [20, 30], [30, 20], [40, 10]], [1, 2, 3, 4])
+    assert fitted.predict([[25, 25]]) == pytest.approx(2.5)
+    with pytest.raises(ValueError, match="sum to 50 in all the runs"):
+        fitted.predict([[40, 40]])

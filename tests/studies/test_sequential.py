@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxdoe as doe
@@ -92,3 +93,13 @@ def test_the_plots_name_every_strategy(paper):
 def test_a_mistake_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         doe.sequential_study(**{"target": cubic, **PAPER} | options)
+
+
+def test_the_target_gets_a_column_that_the_formula_leaves_out():
+    table = np.random.default_rng(0).uniform(-1, 1, (30, 2))
+    options = {"model": "x1", "kernel": doe.RBF(), "noise_variance": 0.1, "steps": 2, "draws": 4}
+    first, second = (
+        doe.sequential_study(lambda x: x[-1] ** 2, given, existing=given[:3], **options).table
+        for given in (table, pd.DataFrame(table, columns=["x1", "x2"]))
+    )
+    pd.testing.assert_frame_equal(first, second)

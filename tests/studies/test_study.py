@@ -166,3 +166,9 @@ def test_the_simulated_catalysts_belong_together():
     variances = [doe.fit(table, "simulated_density").noise_variance for table in (plain, new)]
     assert variances[0] == pytest.approx(1, abs=0.15)
     assert variances[1] > 1.4
+
+
+def test_a_design_may_miss_a_level_that_the_prior_has():
+    table = pd.DataFrame({"a": X[:, 0], "metal": np.resize(["Pd", "Pt", "Ni"], len(X))})
+    options = {"prior": doe.Prior(np.zeros(4), 4, 1), "estimators": "transfer", "sizes": [2]}
+    assert doe.study(table, Y, designs="kennard-stone", **options).table.estimable[0] == 1
