@@ -118,8 +118,10 @@ def fit(
     if y is None or np.isnan(y).all():
         raise ValueError(f"The column {data.response!r} is still blank. Type the responses in.")
     prior, rows = job.prior(), job.tables["predict"]
+    name = job.tables.sheets["runs"][0].find(data.response)
+    measured = job.tables["runs"].append_column(name, [y])
     with job.running("Fitting"):
-        result = doe.fit(job.tables["runs"], y, model=model, prior=prior, **error.keywords())
+        result = doe.fit(measured, name, model=model, prior=prior, **error.keywords())
         if rows is None:
             predictions = {}
         elif isnan(result.noise_variance):

@@ -67,7 +67,7 @@ def test_a_campaign_on_files_is_the_one_in_python(jaxdoe, prior):
     expected = *fitted.predict(NEW, return_std=True), *fitted.interval(NEW, 0.8)
     assert list(predicted) == ["a", "b", "prediction", "deviation", "low", "high"]
     assert predicted.to_numpy() == pytest.approx(np.column_stack([NEW, *expected]))
-    assert "<svg" in Path("fit.svg").read_text()
+    assert "observed yield" in Path("fit.svg").read_text()
 
 
 def test_the_candidates_own_responses_have_no_say_and_are_shown(jaxdoe):
