@@ -21,4 +21,4 @@ def test_it_runs(path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
     stored = figures(notebook)
-    assert figures(NotebookClient(notebook, timeout=600).execute()) == stored > 0
+    assert figures(NotebookClient(notebook, timeout=120).execute()) == stored > 0
