@@ -29,9 +29,8 @@ def omitted_terms(candidates: Candidates, runs: np.ndarray) -> tuple[list[str], 
     own, wider = sample_terms(candidates), sample_terms(quadratic)
     residuals = wider - own @ np.linalg.lstsq(own, wider)[0]
     beyond = np.flatnonzero(np.abs(residuals).max(0) > 1e-7)
-    return [quadratic.model.names[k] for k in beyond], quadratic.model_matrix(runs, "runs")[
-        :, beyond
-    ]
+    values = quadratic.model_matrix(runs, "runs")[:, beyond]
+    return [quadratic.model.names[k] for k in beyond], values
 
 
 def alias_matrix(estimates: Estimates, omitted: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def fit(
             rows = np.asarray(data.table.values)
         require_one_order(kernel, runs, data.factors.names)
         belief = believed(data, prior, rows, read_responses(y, runs, len(rows), "runs"))
-    return fitted(belief, estimator, kernel, noise_variance, response)
+    return fitted(belief, estimator, kernel, noise_variance, response or getattr(y, "name", None))
 
 
 def fitted(
@@ -111,7 +111,7 @@ def fitted(
         summary,
         kept,
         belief.y[shown],
-        response or "response",
+        str(response or "response"),
         predictor,
         degrees,
     )

@@ -43,9 +43,8 @@ def exact_design(
             jax.random.randint(keys[2], (steps,), *LEAVE_BAN),
         )
         least_gain = max(1e-10, 100 * float(jnp.finfo(dtype).eps))
-        best = exchange(criterion.unit(basis), rows, known, start, blocks, left, bans, least_gain)[
-            0
-        ]
+        unit = criterion.unit(basis)
+        best = exchange(unit, rows, known, start, blocks, left, bans, least_gain).best
         factor = inverse_factor(known, rows[best])
         loss = criterion.loss(matmul(basis, factor))
         regular = jnp.abs(factor).max() < 0.1 * jnp.finfo(dtype).eps ** -0.5

@@ -12,7 +12,7 @@ from jaxdoe.core.replicates import nested_errors, posterior_errors, process_erro
 from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.rank import is_estimable
 from jaxdoe.problem.regression import square_root
-from jaxdoe.studies.scheduling import tile_size
+from jaxdoe.studies.scheduling import factorising, tile_size
 from jaxdoe.studies.trial import Trial, replicate_keys
 
 # Rank-one updates keep their digits if the prior is within this factor of one typical run.
@@ -118,9 +118,8 @@ def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, te
         missing[:, lanes[~regular]] = False
         folded = np.asarray(np.linalg.qr(_rows(trial, rows[regular], basis), "r"))[:, : len(basis)]
         coefficients = np.linalg.solve(folded[..., :-1], folded[..., -1:])
-        errors[size, lanes[regular]] = ((test[:, :-1] @ coefficients - test[:, -1:]) ** 2).sum(
-            (1, 2)
-        )
+        misses = test[:, :-1] @ coefficients - test[:, -1:]
+        errors[size, lanes[regular]] = (misses**2).sum((1, 2))
 
 
 def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
@@ -131,19 +130,20 @@ def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: An
     ratio = None if belief.is_adaptive else 1.0
     if estimators == ("transfer",):
         data, root = data / np.sqrt(belief.variance), square_root(rows) / np.sqrt(len(test))
-        return lambda designs: _posterior_tile(designs, data, trial.sizes, root, ratio)
+        return lambda designs: factorising(_posterior_tile, designs, data, trial.sizes, root, ratio)
     assert belief.error is not None
     placed = belief.error.placed(belief.candidates.factors)
     places = [placed.places(belief.runs[part]) for part in (candidates, test)]
     process = placed.kernel, belief.error.noise, *places, np.full(len(test), 1 / len(test))
-    return lambda designs: _process_tile(designs, data, trial.sizes, rows, ratio, process)
+    return lambda designs: factorising(
+        _process_tile, designs, data, trial.sizes, rows, ratio, process
+    )
 
 
 @jax.jit
 def _posterior_tile(designs: jax.Array, data: Any, sizes: Any, test: Any, ratio: Any) -> jax.Array:
-    return jax.vmap(lambda rows: posterior_errors(data[rows], sizes, test, ratio), 1, 1)(designs)[
-        None
-    ]
+    errors = jax.vmap(lambda rows: posterior_errors(data[rows], sizes, test, ratio), 1, 1)
+    return errors(designs)[None]
 
 
 @jax.jit

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import field
+from functools import partial
 from typing import Any
 
 import jax
@@ -18,7 +19,7 @@ from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.nodes import Quadrature
 from jaxdoe.problem.regression import square_root
 from jaxdoe.studies.chance import kriged_errors
-from jaxdoe.studies.scheduling import tile_size
+from jaxdoe.studies.scheduling import factorising, tile_size
 from jaxdoe.studies.trial import replicate_keys
 
 Plan = str | list[np.ndarray]
@@ -71,9 +72,8 @@ class Rehearsal(Pytree):
         runs = self.data[rows].at[..., -1].add(noise)
         if self.process is None:
             unit = jnp.eye(runs.shape[-1] - 1)
-            return nested_errors(runs.transpose(1, 2, 0), unit, self.test, True)[
-                1, len(first) - 1 :
-            ]
+            _, without_prior = nested_errors(runs.transpose(1, 2, 0), unit, self.test, True)
+            return without_prior[len(first) - 1 :]
         sizes = len(first) + jnp.arange(self.steps + 1)
         return jax.vmap(
             lambda runs, rows: kriged_errors(runs, rows, sizes, self.test, 0.0, self.process), 0, 1
@@ -89,12 +89,14 @@ class Rehearsal(Pytree):
 def campaign_errors(rehearsal: Rehearsal, plan: Plan, starts: range) -> np.ndarray:
     """(Steps + 1) × replicates of IQE, for the tiles that begin at `starts`."""
     rehearsal, tiles = jax.device_put(rehearsal), []
+    score: Callable[..., jax.Array] = rehearsal.errors
+    if rehearsal.process is not None:
+        score = partial(factorising, score)
     for start in starts:
         noise, random = rehearsal.chances(start)
-        tiles.append(
-            [rehearsal.errors(picks, noise) for picks in rehearsal.picks(plan, noise, random)]
-        )
-    errors, added = np.concatenate(tiles, axis=-1), np.arange(rehearsal.steps + 1)
+        tiles.append([score(picks, noise) for picks in rehearsal.picks(plan, noise, random)])
+    errors: np.ndarray = np.concatenate(tiles, axis=-1)
+    added = np.arange(rehearsal.steps + 1)
     return errors[(added - 1).clip(0, len(errors) - 1), added]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import cycle, islice
+from threading import Lock
 from typing import Any
 
 import jax
@@ -17,6 +18,7 @@ Task = tuple[Any, ...]
 
 _AHEAD_ON_A_CLUSTER = 1024
 _TILES_A_CHUNK = 32
+_FACTORISING = Lock()
 
 
 def tile_size(numbers: int) -> int:
@@ -67,6 +69,18 @@ def results(shared: Any, tasks: Iterable[Task], executor: Any, threads: bool) ->
             running.popleft()
             running.extend(islice(futures, 1))
             yield result
+
+
+def factorising(kernel: Callable[..., jax.Array], *arguments: Any) -> jax.Array:
+    """Call a kernel that factorises a batch of matrices.
+
+    Before jaxlib 0.12, such a kernel blocks one of the CPU's threads until the others have done the
+    batch. As many at once as there are cores would wait for each other for ever.
+    """
+    if jax.__version_info__ >= (0, 12) or jax.default_backend() != "cpu":
+        return kernel(*arguments)
+    with _FACTORISING:
+        return kernel(*arguments).block_until_ready()
 
 
 def _local_workers() -> int:
