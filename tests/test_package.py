@@ -3,6 +3,7 @@ import sys
 
 import jax
 import truth
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import jaxdoe as doe
 
@@ -37,3 +38,14 @@ def test_a_loop_over_n_compiles_a_handful_of_programs_and_more_candidates_none(c
     assert 0 < programs(5000, [5]) <= 20
     assert programs(5000, range(6, 51)) <= 6
     assert programs(5300, [27]) == 0
+
+
+def test_a_search_has_one_blas_thread_and_gives_the_others_back():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    doe.optimal([0, 1, 2], 2)
+    with threadpool_limits(2):
+        before, during = threads(), set()
+        doe.optimal([0, 1, 2], 2, progress=lambda _: during.update(threads()))
+        assert (during, threads()) == ({1}, before)

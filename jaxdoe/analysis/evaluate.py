@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxdoe.analysis.aliasing import alias_matrix, correlations, omitted_terms
@@ -19,6 +18,7 @@ from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import regression
+from jaxdoe.problem.searching import searching
 from jaxdoe.problem.table import matching
 from jaxdoe.search.relax.bound import Proof
 
@@ -66,7 +66,7 @@ def evaluate(
     if isinstance(runs, Design):
         runs, blocks = runs.runs, runs.blocks if blocks is None else blocks
 
-    with jax.enable_x64(True):
+    with searching():
         pool = read_candidates(candidates, model, prior)
         points = matching(runs, pool.factors, "runs")
         if not len(points):

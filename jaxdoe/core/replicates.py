@@ -4,6 +4,8 @@ A data row is [terms, response]. A test set is a root T with TᵀT = its mean of
 that the mean squared error of coefficients β is ‖T·[β, −1]‖².
 """
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -33,10 +35,18 @@ def random_design(key: Array, count: ArrayLike, n: int) -> Int[Array, " n"]:
     return lax.fori_loop(0, n - 1, put_back, ranks)
 
 
+class Bowl(NamedTuple):
+    """A test error, ‖scales·β − centre‖² + floor, for terms along the test set's principal axes."""
+
+    scales: Float[Any, " terms"]
+    centre: Float[Any, " terms"]
+    floor: Float[Any, ""]
+
+
 def nested_errors(
     runs: Float[Array, "n terms+1 designs"],
     prior: Float[Array, "terms terms"],
-    test: Float[Array, "terms+1 terms+1"],
+    test: Bowl,
     plain: bool,
     accuracy: float = 1e-4,
 ) -> Float[Array, "fits n designs"]:
@@ -49,30 +59,30 @@ def nested_errors(
     """
     n, width, designs = runs.shape
     terms = width - 1
-    signs, rows = jnp.ones(n, runs.dtype), runs
+    known = jnp.broadcast_to(jnp.pad(prior, ((0, 0), (0, 1)))[..., None], (terms, width, designs))
+    rows, order = jnp.concatenate([runs, known]), [*range(n)]
     if plain and n >= terms:
-        known = jnp.broadcast_to(
-            jnp.pad(prior, ((0, 0), (0, 1)))[..., None], (terms, width, designs)
-        )
-        signs = jnp.concatenate([signs, -signs])
-        rows = jnp.concatenate([runs, known, runs[: terms - 1 : -1]])
+        order += [*range(n, n + terms), *range(n - 1, terms - 1, -1)]
 
     def update(carry: tuple[Array, ...], step: tuple[Array, Array]) -> tuple[tuple, Array]:
         # The state is V beside the coefficients, so one product gives Vf and the prediction.
-        (state, smallest, lost), (row, sign) = carry, step
+        (state, smallest, lost), row, sign = carry, rows[step[0]], step[1]
         gain = jnp.sum(state * row[:terms, None], axis=0)
         divisor = 1 + sign * jnp.sum(gain[:terms] * row[:terms], axis=0)
-        gain -= jnp.where(jnp.arange(width)[:, None] == terms, row, 0)
-        state -= (gain[:terms] * (sign / divisor))[:, None] * gain
+        last = jnp.arange(width)[:, None] == terms
+        # A compiler leaves a division out of the loop over the state, which then vectorises.
+        state -= gain[:terms, None] * ((gain - jnp.where(last, row, 0)) / (sign * divisor))
         # A small divisor magnifies the rounding in all later ones.
         lost |= ~(divisor * smallest > jnp.finfo(runs.dtype).eps / accuracy)
-        errors = jnp.sum((matmul(test[:, :terms], state[:, terms]) - test[:, terms:]) ** 2, axis=0)
+        misses = test.scales[:, None] * state[:, terms] - test.centre[:, None]
+        errors = test.floor + jnp.sum(misses**2, axis=0)
         return (state, jnp.minimum(smallest, divisor), lost), jnp.where(lost, jnp.nan, errors)
 
     start = jnp.pad(inverse(matmul(prior.T, prior)), ((0, 0), (0, 1)))
     state = jnp.broadcast_to(start[..., None], (terms, width, designs))
     carry: tuple[Array, ...] = state, jnp.ones(designs, runs.dtype), jnp.zeros(designs, bool)
-    errors = lax.scan(update, carry, (rows, signs))[1]
+    signs = jnp.where(jnp.arange(len(order)) < n, 1, -1).astype(runs.dtype)
+    errors = lax.scan(update, carry, (jnp.array(order), signs))[1]
     if not plain:
         return errors[None]
     without = jnp.full_like(errors[:n], jnp.nan).at[terms - 1 :].set(errors[n + terms - 1 :][::-1])

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxdoe.designs.design import Design
@@ -19,6 +18,7 @@ from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import require_enough_runs, spanning_rows
 from jaxdoe.problem.region import listed
 from jaxdoe.problem.regression import regression
+from jaxdoe.problem.searching import searching
 from jaxdoe.search.exchange.driver import exchange_search
 from jaxdoe.search.exchange.frames import Judge
 from jaxdoe.search.exchange.sources import TableSource
@@ -73,7 +73,7 @@ def approximate(
     steps = (40 if newton else 300) if steps is None else whole_number(steps, "steps")
     method = Method(optax_optimizer(optimizer), steps, *((1, 40) if newton else (30, 0)))
 
-    with jax.enable_x64(True):
+    with searching():
         request = read_request(candidates, model, criterion, prior, existing, region)
         has_base = prior is not None or len(request.existing) > 0
         if n is None and has_base:
@@ -126,7 +126,7 @@ class _Rounding:
     def __call__(self, n: int, seed: int) -> Design:
         request, n = self.request, run_count(n)
         random = np.random.default_rng(whole_number(seed, "seed", 0))
-        with jax.enable_x64(True):
+        with searching():
             blocking = planned_blocks(None, n, False)
             problem = regression(self.support, request.prior, request.existing, blocking)
             require_enough_runs(problem, n)

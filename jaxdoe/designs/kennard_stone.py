@@ -12,6 +12,7 @@ from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.geometry import euclidean, mahalanobis
 from jaxdoe.problem.labels import label_codes
 from jaxdoe.problem.limits import require_room_for
+from jaxdoe.problem.searching import searching
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import as_table, column_names, matching
 from jaxdoe.search.progress import Progress, silent
@@ -71,7 +72,7 @@ def kennard_stone(
     available = unused_rows(table.values, made, (candidates, existing))
     _require_enough(n, available, codes)
 
-    with jax.enable_x64(True):
+    with searching():
         geometry = euclidean(table, made, scale, shortlist_size(len(table.names)))
         if metric == "mahalanobis":
             geometry = mahalanobis(geometry, components)

@@ -16,6 +16,7 @@ from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import require_enough_runs, spanning_rows
 from jaxdoe.problem.regression import regression
+from jaxdoe.problem.searching import searching
 from jaxdoe.search.exchange.driver import exchange_search
 from jaxdoe.search.exchange.frames import Judge
 from jaxdoe.search.exchange.sources import SpaceSource, TableSource
@@ -69,7 +70,7 @@ def optimal(
     search_seed, order_seed = np.random.SeedSequence(whole_number(seed, "seed", 0)).spawn(2)
     random = np.random.default_rng(search_seed)
 
-    with jax.enable_x64(True):
+    with searching():
         request = read_request(candidates, model, criterion, prior, existing, region)
         pool, made = request.candidates, request.existing
         replicates = pool.space is not None if replicates is None else bool(replicates)

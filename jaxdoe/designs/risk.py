@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxdoe.designs.outlook import read_outlook
@@ -10,6 +9,7 @@ from jaxdoe.problem.belief import read_estimator
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.searching import searching
 from jaxdoe.problem.space import Space
 from jaxdoe.search.robust.survey import survey
 
@@ -39,7 +39,7 @@ def risk(
         raise ValueError("risk needs a table. Give it space.grid(), and the space as the region.")
     estimator = read_estimator(estimator)
     random = np.random.default_rng(whole_number(seed, "seed", 0))
-    with jax.enable_x64(True):
+    with searching():
         error = kernel, noise_variance, estimator
         outlook = read_outlook(candidates, model, prior, existing, y, error, region, 1, random)
         return survey(outlook.stage, outlook.problem)

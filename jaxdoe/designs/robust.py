@@ -16,6 +16,7 @@ from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import require_enough_runs
+from jaxdoe.problem.searching import searching
 from jaxdoe.search.exchange.stock import Stock
 from jaxdoe.search.progress import Progress, silent
 from jaxdoe.search.robust.driver import pool_size, robust_search
@@ -76,7 +77,7 @@ def robust(
             "Choose in batches, with the earlier ones as existing."
         )
     random = np.random.default_rng(whole_number(seed, "seed", 0))
-    with jax.enable_x64(True):
+    with searching():
         error = kernel, noise_variance, estimator
         outlook = read_outlook(candidates, model, prior, existing, y, error, region, n, random)
         pool = outlook.belief.candidates

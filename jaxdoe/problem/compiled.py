@@ -16,19 +16,22 @@ _QUICK = {
     **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
 }
 _UNOPTIMISED = _QUICK | {"xla_backend_optimization_level": 0}
+# Sums over a short axis, with many replicates side by side, are slower in the CPU's library.
+_LANES = {"xla_cpu_experimental_ynn_fusion_type": ""} if jax.__version_info__ < (0, 13) else None
+_STYLES: dict[str, Any] = {"quick": _QUICK, "thorough": None, "lanes": _LANES}
 
 
 def compiled(
-    function: Callable[..., Any], thorough: bool = False, **options: Any
+    function: Callable[..., Any], style: str = "quick", **options: Any
 ) -> Callable[..., Any]:
     """`jax.jit(function, **options)`. Only host code may call the result, not another kernel.
 
-    `thorough` leaves the compiler as it is, for the few kernels that would else run slower.
+    The `style` "thorough" leaves the compiler as it is, for the kernels that would else run slower.
     """
 
     @cache
     def program(on_cpu: bool, unoptimised: bool) -> Callable[..., Any]:
-        settings = _UNOPTIMISED if unoptimised else None if thorough else _QUICK
+        settings = _UNOPTIMISED if unoptimised else _STYLES[style]
         return jax.jit(function, compiler_options=settings if on_cpu else None, **options)
 
     @wraps(function)

@@ -8,8 +8,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdoe.core.replicates import nested_errors, posterior_errors, process_errors, random_design
+from jaxdoe.core.replicates import (
+    Bowl,
+    nested_errors,
+    posterior_errors,
+    process_errors,
+    random_design,
+)
 from jaxdoe.problem.blocks import scattered
+from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.rank import is_estimable
 from jaxdoe.problem.regression import square_root
 from jaxdoe.studies.scheduling import factorising, tile_size
@@ -72,6 +79,12 @@ def drawn(key: Any, first: int, count: int, tile: int, n: int) -> jax.Array:
     )
 
 
+def principal(root: np.ndarray) -> tuple[np.ndarray, Bowl]:
+    """The rotation of the terms to a test set's axes, and its error there, from its root."""
+    left, scales, axes = np.linalg.svd(root[:-1, :-1])
+    return axes.T, Bowl(scales, root[:-1, -1] @ left, root[-1, -1] ** 2)
+
+
 def _basis(terms: np.ndarray) -> np.ndarray:
     """Makes the terms' mean square the identity, as far as they vary."""
     sample = terms[scattered(len(terms), 4096)]
@@ -87,25 +100,26 @@ def _rows(trial: Trial, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def _nested(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
     belief, plain = trial.belief, "least-squares" in estimators
     basis = _basis(belief.terms)
+    axes, bowl = principal(square_root(_rows(trial, test, basis)) / np.sqrt(len(test)))
+    basis = basis @ axes
     prior = belief.root @ basis if "transfer" in estimators else np.eye(len(basis))
-    data = jax.device_put(_rows(trial, candidates, basis))
-    root = square_root(_rows(trial, test, basis)) / np.sqrt(len(test))
+    shared = jax.device_put((_rows(trial, candidates, basis), prior, bowl))
 
     def errors(designs: jax.Array) -> np.ndarray:
-        found = np.asarray(_nested_tile(designs, data, prior, root, plain))[:, trial.sizes - 1]
+        found = np.asarray(_nested_tile(designs, *shared, plain))[:, trial.sizes - 1]
         if plain:
-            _refit(trial, found[1], candidates[np.asarray(designs)], basis, root)
+            _refit(trial, found[1], candidates[np.asarray(designs)], basis, bowl)
         return found[-len(estimators) :]
 
     return errors
 
 
-@partial(jax.jit, static_argnums=4)
+@partial(compiled, style="lanes", static_argnums=4)
 def _nested_tile(designs: jax.Array, data: Any, prior: Any, test: Any, plain: bool) -> jax.Array:
     return nested_errors(data[designs].swapaxes(1, 2), prior, test, plain, _ACCURACY)
 
 
-def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, test: Any) -> None:
+def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, test: Bowl) -> None:
     """Fill in the few least-squares errors that updates could not give, unless they are singular.
 
     The nearly singular fits have the largest errors, so they decide the mean.
@@ -118,8 +132,8 @@ def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, te
         missing[:, lanes[~regular]] = False
         folded = np.asarray(np.linalg.qr(_rows(trial, rows[regular], basis), "r"))[:, : len(basis)]
         coefficients = np.linalg.solve(folded[..., :-1], folded[..., -1:])
-        misses = test[:, :-1] @ coefficients - test[:, -1:]
-        errors[size, lanes[regular]] = (misses**2).sum((1, 2))
+        misses = test.scales * coefficients[..., 0] - test.centre
+        errors[size, lanes[regular]] = test.floor + (misses**2).sum(1)
 
 
 def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:

@@ -18,7 +18,7 @@ from jaxdoe.problem.belief import Belief
 from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.nodes import Quadrature
 from jaxdoe.problem.regression import square_root
-from jaxdoe.studies.chance import kriged_errors
+from jaxdoe.studies.chance import kriged_errors, principal
 from jaxdoe.studies.scheduling import factorising, tile_size
 from jaxdoe.studies.trial import replicate_keys
 
@@ -31,7 +31,7 @@ _opening = compiled(opening)
 class Rehearsal(Pytree):
     """`data` is [terms, truth] for the candidates and then the first runs.
 
-    `test` is the same for the region; for the linear estimator, which has no `process`, its root.
+    `test` is the same for the region; for the linear estimator, which has no `process`, a `Bowl`.
     """
 
     start: Opening
@@ -127,7 +127,10 @@ def rehearsal(
     )
     # What the model fits exactly changes no choice and no error, but would cost digits.
     data = np.column_stack([terms, truth - terms @ np.linalg.lstsq(terms, truth)[0]])
-    test, process = square_root(data[nodes] * np.sqrt(region.weights)[:, None]), None
+    axes, bowl = principal(square_root(data[nodes] * np.sqrt(region.weights)[:, None]))
+    data[:, :-1] = terms @ axes
+    test: Any = bowl
+    process = None
     if estimator == "gp":
         test = data[nodes]
         process = placed.kernel, error.noise, places[runs], places[nodes], region.weights

@@ -12,6 +12,7 @@ import jax
 
 from jaxdoe.problem.checks import whole_number
 from jaxdoe.problem.compiled import CORES
+from jaxdoe.problem.searching import searching
 
 Task = tuple[Any, ...]
 """A function of the study's shared data and then of the other entries."""
@@ -89,7 +90,7 @@ def _local_workers() -> int:
 
 
 def _perform(device: Any, shared: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    with jax.enable_x64(True), jax.default_device(device):
+    with searching(), jax.default_device(device):
         return function(shared, *arguments)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
@@ -18,6 +17,7 @@ from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.nodes import Quadrature, quadrature
 from jaxdoe.problem.rank import observed_root
 from jaxdoe.problem.regression import regression
+from jaxdoe.problem.searching import searching
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import matching
 from jaxdoe.search.progress import Progress, shown
@@ -80,7 +80,7 @@ def sequential_study(
         raise ValueError("candidates must be a table. Give space.grid(), and the space as region.")
     if kernel is None or isinstance(kernel, type) or noise_variance is None:
         raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
-    with jax.enable_x64(True):
+    with searching():
         pool = read_candidates(candidates, model, None, whole=True)
         first = matching(runs_of(existing), pool.factors, "existing")
         belief = believed(pool, None, first, np.full(len(first), np.nan))
@@ -122,7 +122,7 @@ def sequential_study(
 def _unconditioned(belief: Belief, nodes: Quadrature, steps: int) -> np.ndarray:
     """Each run is the candidate of least `risk` without the responses."""
     pool, made, picks = belief.candidates, belief.runs, []
-    with jax.enable_x64(True):
+    with searching():
         for _ in range(steps):
             now = replace(believed(pool, None, made, None), error=belief.error)
             problem = regression(pool, None, made, planned_blocks(None, 1, False))

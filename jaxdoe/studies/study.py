@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import jax
 import narwhals as nw
 import numpy as np
 
@@ -15,6 +14,7 @@ from jaxdoe.problem.limits import require_memory
 from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.outcomes import read_responses, response_name
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.searching import searching
 from jaxdoe.search.progress import Progress, shown
 from jaxdoe.studies.chance import methods, random_errors
 from jaxdoe.studies.comparison import Study, tabulated
@@ -75,10 +75,10 @@ def study(
     strategies = read_strategies(designs, DESIGNS, "designs")
     names = _read_estimators(estimators, prior)
     draws, splits = whole_number(draws, "draws"), whole_number(splits, "splits")
-    with jax.enable_x64(True):
+    with searching():
         trial = _trial(data, y, model, prior, names, sizes, test, whole_number(seed, "seed", 0))
+        ways = methods(trial, names) if "random" in strategies.values() else []
     sizes = trial.sizes.tolist()
-    ways = methods(trial, names) if "random" in strategies.values() else []
     require_memory(
         f"The errors of {draws:,} draws at {len(sizes):,} sizes",
         8 * draws * (len(sizes) * sum(len(way.estimators) for way in ways) + 4),

@@ -12,7 +12,7 @@ from jaxdoe import core
 from jaxdoe.core.columns import column_moments, fold_root
 from jaxdoe.core.distances import NEAREST, Metric, distance_bound, sketch
 from jaxdoe.core.newton import Iterate, newton_step
-from jaxdoe.core.replicates import nested_errors
+from jaxdoe.core.replicates import Bowl, nested_errors
 from jaxdoe.core.risk.batch import begin, visit
 
 
@@ -53,7 +53,9 @@ KERNELS = {
     "weights": weights,
     "linear risk": batch(core.LinearRisk),
     "process risk": batch(core.ProcessRisk),
-    "nested fits": lambda rows: nested_errors(rows.reshape(8, 6, 8), rows[:5, :5], rows[:6], True),
+    "nested fits": lambda rows: nested_errors(
+        rows.reshape(8, 6, 8), rows[:5, :5], Bowl(rows[0, :5], rows[1, :5], 0), True
+    ),
 }
 ROWS = truth.cloud(64, 6).astype(np.float32)
 

@@ -18,7 +18,7 @@ from jaxdoe.problem.compiled import compiled
 
 complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
 _exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))
-_quick, _thorough = compiled(_exchanges), compiled(_exchanges, thorough=True)
+_quick, _thorough = compiled(_exchanges), compiled(_exchanges, "thorough")
 
 
 def chains(criterion: Criterion, *arguments: Any) -> Chain:

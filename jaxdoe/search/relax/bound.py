@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import jax
 import numpy as np
 
 from jaxdoe.problem.blocking import Blocking
@@ -13,6 +12,7 @@ from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.rank import spanning_rows
 from jaxdoe.problem.region import WHOLE, Region, listed
 from jaxdoe.problem.regression import regression
+from jaxdoe.problem.searching import searching
 from jaxdoe.search.exchange.stock import Stock
 from jaxdoe.search.relax.driver import Method, solve
 from jaxdoe.search.relax.measure import Measure, Relaxation
@@ -68,7 +68,7 @@ class Proof:
 
     def result(self) -> tuple[float, str]:
         """The bound, and a line that says it and what it covers."""
-        with jax.enable_x64(True):
+        with searching():
             candidates, scope = listed(self.candidates, self.runs)
             # Between listed points there are others, so a ban on replicates binds nothing there.
             replicates = self.replicates or (self.candidates.space is not None and scope != WHOLE)
