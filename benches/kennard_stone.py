@@ -73,4 +73,5 @@ CASES = [
     case(data.ratings, 1_000_000, 6, 500, {fpsample: None, fpsample_kdline: None}),
     case(data.sphere, 1_000_000, 3, 1000, {fpsample: None, fpsample_kdline: None}),
     case(data.heavy_tails, 200_000, 30, 300, {fpsample: None}),
+    case(data.cloud, 100_000, 100, 120, {fpsample: None}),
 ]

@@ -22,6 +22,7 @@ import polars as pl
 import jaxdoe as doe
 from benches import data
 from benches.timing import duration, print_header, print_row, python, warm
+from jaxdoe.search.progress import silent
 
 SIZES = (1000, 100_000, 1_000_000)
 FACTORS = 12
@@ -39,10 +40,32 @@ def evaluation(candidates):
     return doe.evaluate(candidates[:30], candidates)
 
 
+@cache
+def responses(rows):
+    return np.sin(data.cloud(rows, FACTORS)).sum(1)
+
+
+def measured(verb, **options):
+    return lambda table: verb(table, responses(len(table)), **options)
+
+
+def prediction(estimator):
+    """A fit to 50 runs, and its mean and deviation at every row."""
+
+    def predict(table):
+        fitted = doe.fit(table[:50], responses(len(table))[:50], estimator=estimator)
+        return fitted.predict(table, return_std=True)
+
+    return predict
+
+
 VERBS = {
     "kennard_stone": Job(partial(doe.kennard_stone, n=100), False, "kennard-stone {table} -n 100"),
     "optimal D": Job(partial(doe.optimal, n=30), command="optimal {table} -n 30"),
     "approximate D": Job(doe.approximate),
+    "robust": Job(partial(doe.robust, n=30), command="robust {table} -n 30"),
+    "transfer": Job(measured(doe.transfer)),
+    "fit": Job(measured(doe.fit), command="fit {table} --response x0"),
     "evaluate": Job(evaluation, command="evaluate {runs} {table}"),
 }
 OPTIONS = {
@@ -51,6 +74,11 @@ OPTIONS = {
     ),
     **{f"optimal {name}": Job(partial(doe.optimal, n=30, criterion=name)) for name in "AIEG"},
     **{f"approximate {name}": Job(partial(doe.approximate, criterion=name)) for name in "AI"},
+    "robust gp": Job(partial(doe.robust, n=30, estimator="gp")),
+    "risk": Job(lambda table: doe.risk(table, existing=table[:30])),
+    "predict linear": Job(prediction("linear")),
+    "predict gp": Job(prediction("gp")),
+    "study": Job(measured(doe.study, sizes=range(15, 51), designs="random", progress=silent)),
 }
 SEARCHES = {name: VERBS[name] for name in ("kennard_stone", "optimal D")}
 INPUTS = (

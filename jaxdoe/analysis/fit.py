@@ -86,7 +86,7 @@ def fitted(
         if not len(seen):
             raise ValueError("y has no responses yet, so there is nothing to fit.")
         if prior is None:
-            observed_root(data, belief.terms[seen], "runs")
+            observed_root(data, belief.folded[:, :-1], "runs")
         if estimator == "gp":
             belief = with_error(belief, estimator, kernel, noise_variance, rows)
         else:

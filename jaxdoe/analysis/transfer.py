@@ -111,7 +111,7 @@ def transfer(
                 "terms to tell the noise. Choose a smaller model, or write a Prior by hand."
             )
         rows, terms, residuals = rows[seen], belief.terms[seen], belief.residuals[seen]
-        root = observed_root(data, terms, "source")
+        root = observed_root(data, belief.folded[:, :-1], "source")
         typical = rows[scattered(len(rows), _TYPICAL_ROWS)]
         error = learnt_error(
             default_error(kernel, data.factors, typical, belief.variance, True),

@@ -37,7 +37,8 @@ class Belief:
 
     The prior is `mean` with information rootᵀroot / `variance`. Without one, `root` has no rows
     and `mean` is a least-squares fit, which only keeps the residuals small. `worth` is that of a
-    transferred prior.
+    transferred prior. `folded` is at most terms + 1 rows with the same XᵀX as the observed rows of
+    [terms, y].
     """
 
     candidates: Candidates
@@ -45,6 +46,7 @@ class Belief:
     runs: np.ndarray
     terms: np.ndarray
     y: np.ndarray
+    folded: np.ndarray
     root: np.ndarray
     mean: np.ndarray
     variance: float
@@ -68,11 +70,12 @@ class Belief:
     def whitened(self, estimator: str) -> tuple[np.ndarray, np.ndarray | None]:
         """Observed rows of [terms, residual] whose errors the estimator takes as N(0, I).
 
-        Also, for "gp", the Cholesky factor that they were divided by.
+        For "linear" they are folded. For "gp", also the Cholesky factor that they were divided by.
         """
-        rows = np.column_stack([self.terms, self.residuals])[self.seen]
         if estimator == "linear":
-            return rows / np.sqrt(self.variance), None
+            terms, y = self.folded[:, :-1], self.folded[:, -1]
+            return np.column_stack([terms, y - terms @ self.mean]) / np.sqrt(self.variance), None
+        rows = np.column_stack([self.terms, self.residuals])[self.seen]
         from scipy.linalg import solve_triangular
 
         assert self.error is not None
@@ -129,17 +132,19 @@ def believed(candidates: Candidates, prior: Prior | None, runs: np.ndarray, y: A
         )
     y = np.full(len(runs), np.nan) if y is None else y
     terms, seen = candidates.model_matrix(runs, "the runs"), ~np.isnan(y)
+    rows = np.column_stack([terms, y])
+    folded = square_root(rows if seen.all() else rows[seen])[: seen.sum()]
+    known = runs, terms, y, folded
     if prior is not None:
         root, mean = coded_prior(prior, candidates)
         worth = prior.source.worth if prior.source else None
-        return Belief(candidates, prior, runs, terms, y, root, mean, prior.noise_variance, worth)
-    folded = square_root(np.column_stack([terms, y])[seen])
+        return Belief(candidates, prior, *known, root, mean, prior.noise_variance, worth)
     mean, _, rank, _ = np.linalg.lstsq(folded[:, :-1], folded[:, -1], rcond=1e-11)
     spare, squares = seen.sum() - rank, np.sum((folded[:, -1] - folded[:, :-1] @ mean) ** 2)
     # An exact fit leaves rounding, or nothing at all, where a variance must be positive.
     rounding = (np.finfo(float).eps * (np.abs(y[seen]).max(initial=0) or 1)) ** 2
     variance = max(squares / spare, rounding) if spare else 1.0
-    return Belief(candidates, None, runs, terms, y, folded[:0, :-1], mean, float(variance), None)
+    return Belief(candidates, None, *known, folded[:0, :-1], mean, float(variance), None)
 
 
 def with_error(

@@ -23,7 +23,7 @@ from jaxdoe.problem.resident import Values
 from jaxdoe.problem.space import Space
 from jaxdoe.problem.table import Table, as_table, column_names, matched_table
 
-_FEW_ROWS = 256
+_FEW_ROWS, _MANY_ROWS = 256, 2**15
 _LISTED = 4096
 _SCATTER = 2048
 _MOST_STORED = 5e8
@@ -77,7 +77,8 @@ class Candidates:
                 f"The model's terms on {role} would take {prod(shape) * 8e-9:.0f} GB, and the most "
                 f"is {_MOST_STORED * 8e-9:.0f}. Use fewer rows, or fewer parameter draws."
             )
-        terms = Blocks.of(runs, _FEW_ROWS).map(_expand, self.model.terms)
+        size = block_rows(len(runs), prod(shape[1:])) if len(runs) > _MANY_ROWS else _FEW_ROWS
+        terms = Blocks.over(runs, size).map(_expand, self.model.terms)
         if not np.isfinite(terms).all():
             row, *layer, column = at = tuple(np.argwhere(~np.isfinite(terms))[0])
             where = ", ".join(

@@ -10,6 +10,8 @@ from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.checks import listing
 from jaxdoe.problem.prior import Prior
 
+_ROWS_AT_ONCE = 512
+
 
 @dataclass(frozen=True)
 class Regression:
@@ -31,13 +33,22 @@ class Regression:
 
 def square_root(*parts: np.ndarray) -> np.ndarray:
     """A square, triangular R with RᵀR = the sum of the parts' XᵀX; if stacked, one a draw."""
-    rows = np.concatenate([by_draw(part) for part in parts], axis=-2)
+    rows = np.concatenate([_shortened(by_draw(part)) for part in parts], axis=-2)
     *draws, count, terms = rows.shape
     if count < terms:
         rows = np.concatenate([rows, np.zeros((*draws, terms - count, terms))], axis=-2)
     # With the large rows first, QR does not lose the small ones beside a sharp prior.
     order = np.argsort(-np.abs(rows).max(-1, keepdims=True), axis=-2)
     return np.asarray(np.linalg.qr(np.take_along_axis(rows, order, axis=-2), mode="r"))
+
+
+def _shortened(rows: np.ndarray) -> np.ndarray:
+    """Fewer rows with the same XᵀX, from factorisations that each stay in cache."""
+    size = max(_ROWS_AT_ONCE, 8 * rows.shape[-1])
+    if rows.ndim > 2 or len(rows) <= 4 * size:
+        return rows
+    parts = np.split(rows, range(size, len(rows), size))
+    return np.concatenate([np.linalg.qr(part, mode="r") for part in parts])
 
 
 def coded_prior(prior: Prior, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from jaxdoe.core.numerics import matmul
 from jaxdoe.core.swaps import Pivots, Swaps, paired_pivots
 
 _BARRIER = 1.7
-_SECTIONS, _ROUNDS = 8, 13
+_SECTIONS, _ROUNDS = 4, 20
 
 
 class Eigenvalue(Targeted, Screened):
@@ -46,21 +46,21 @@ class Eigenvalue(Targeted, Screened):
         leaving: Float[Array, "swaps terms"],
     ) -> Float[Array, " swaps"]:
         spectrum, axes = self._spectrum(inverse)
-        f, g = matmul(entering, axes), matmul(leaving, axes)
-        pivots = paired_pivots(inverse, entering, leaving)
+        f, g = matmul(axes.T, entering.T), matmul(axes.T, leaving.T)
+        pivots = jnp.stack(paired_pivots(inverse, entering, leaving))
         products = jnp.stack([f * f, f * g, g * g], axis=1)
-        cuts = jnp.arange(1, _SECTIONS) / _SECTIONS
+        cuts = jnp.arange(1, _SECTIONS)[:, None] / _SECTIONS
 
         def narrow(_: int, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
+            # The swaps are the last axis, along which the arithmetic vectorises.
             low, width = bracket
-            levels = jnp.exp(low[:, None] + width * cuts)
-            sums = (products[:, :, None] / (levels[:, None, :, None] - spectrum)).sum(-1)
-            shifted = Pivots(*(pivot[:, None] + sums[:, k] for k, pivot in enumerate(pivots)))
-            below = _all_below(shifted, (spectrum > levels[..., None]).sum(-1))
-            return low + width / _SECTIONS * (~below).sum(1), width / _SECTIONS
+            poles = 1 / (jnp.exp(low + width * cuts) - spectrum[:, None, None])
+            shifted = pivots[:, None] + (products[:, :, None] * poles[:, None]).sum(0)
+            below = _all_below(Pivots(*shifted), (poles < 0).sum(0))
+            return low + width / _SECTIONS * (~below).sum(0), width / _SECTIONS
 
         # An uneven bracket, so that no trial level is exactly the present eigenvalue, 1.
-        start = jnp.full(len(f), -20.1, f.dtype), jnp.asarray(29.3, f.dtype)
+        start = jnp.full(len(entering), -20.1, f.dtype), jnp.asarray(29.3, f.dtype)
         low, width = lax.fori_loop(0, _ROUNDS, narrow, start)
         return jnp.exp(-low - width)
 

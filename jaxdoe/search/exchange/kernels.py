@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxdoe.core import starts
-from jaxdoe.core.criteria import Criterion, Determinant, Screened
+from jaxdoe.core.criteria import Criterion, Determinant, Eigenvalue, Screened
 from jaxdoe.core.exchange import Chain, Supply, exchange
 from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
@@ -18,12 +18,13 @@ from jaxdoe.problem.compiled import compiled
 
 complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
 _exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))
-_quick, _thorough = compiled(_exchanges), compiled(_exchanges, "thorough")
+_chains = {style: compiled(_exchanges, style) for style in ("quick", "lanes", "thorough")}
+_STYLES: dict[type, str] = {Determinant: "quick", Eigenvalue: "lanes"}
 
 
 def chains(criterion: Criterion, *arguments: Any) -> Chain:
-    """`exchange` for a batch of designs. Only D's gains are simple enough for a quick compiler."""
-    return (_quick if isinstance(criterion, Determinant) else _thorough)(criterion, *arguments)
+    """`exchange` for a batch of designs, compiled in the style that suits the criterion."""
+    return _chains[_STYLES.get(type(criterion), "thorough")](criterion, *arguments)
 
 
 class View(NamedTuple):

@@ -15,8 +15,8 @@ from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of, slot
 POOL = 2048
 _ROUGH_NODES = 64
 _MOST_SWEEPS = 30
-# A long table is screened in this many interleaved parts, each with so many sweeps after it.
-_SWEEPS_BY_PART = (1, 2)
+# A long table is screened in this many interleaved parts, with a sweep after each.
+_PARTS = 5
 _ROWS_A_SCREEN = 2**18
 # Visits times sites that restarts may take. Only a small problem can afford any.
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
@@ -42,13 +42,17 @@ def robust_search(
     """`n` rows of the table, each at most `stock` times. The search starts on the rows `first`."""
     pool = _Pool(stage, table, stock, first, n)
     if len(first) < np.count_nonzero(stock):
-        design, parts = pool.rows_of(pool.settled(first[:0], 0)), len(_SWEEPS_BY_PART)
-        for part, sweeps in enumerate(_SWEEPS_BY_PART):
-            progress((1 + part) / (1 + parts))
-            rows = np.flatnonzero(stock)[part::parts]
-            rows = rows[leading(-_screened(stage, table, rows, design), pool_size(n) - n)]
-            pool = _Pool(stage, table, stock, np.union1d(design, rows), n)
-            design = pool.rows_of(pool.settled(design, sweeps))
+        design = pool.rows_of(pool.settled(first[:0], 0))
+        kept, room = first[:0], pool_size(n) // 2 - n
+        for part in range(_PARTS):
+            progress((1 + part) / (1 + _PARTS))
+            rows = np.flatnonzero(stock)[part::_PARTS]
+            merits = -_screened(stage, table, rows, design)
+            chosen = np.concatenate([design, kept, rows[leading(merits, room - len(kept))]])
+            # The very best get more chances: they may pay only beside rows that come later.
+            kept = np.append(kept, rows[leading(merits, room // (4 * _PARTS))])
+            pool = _Pool(stage, table, stock, np.unique(chosen), n)
+            design = pool.rows_of(pool.settled(design, 1))
         return design
 
     best = pool.settled(first[:0], _MOST_SWEEPS, progress)
