@@ -17,11 +17,15 @@ CALLS = {
     "optimal": lambda doe, table: doe.optimal(table, 30, model="quadratic"),
     "approximate": lambda doe, table: doe.approximate(table, model="quadratic"),
     "evaluate": lambda doe, table: doe.evaluate(table[:30], table, model="quadratic"),
+    "robust": lambda doe, table: doe.robust(table, 30),
+    "transfer": lambda doe, table: doe.transfer(table, np.sin(table).sum(1)),
+    "study": lambda doe, table: doe.study(table, table.prod(1), sizes=[10, 30], designs="random"),
     "optimal, n from 5 to 50": lambda doe, table: [doe.optimal(table, n) for n in range(5, 51)],
 }
 COMMANDS = (
     "kennard-stone {table} -n 30",
     "optimal {table} -n 30 --model quadratic -o {runs}",
+    "robust {table} -n 30",
     "evaluate {runs} {table} --model quadratic",
 )
 
