@@ -129,4 +129,6 @@ def _first_pool(stock: Stock, spanning: np.ndarray, n: int, random: np.random.Ge
         return rows
     spanning = stock.representatives(spanning)
     spanning = spanning[stock.counts[spanning] > 0]
-    return np.union1d(spanning, random.choice(rows, max(size - len(spanning), n), replace=False))
+    return np.union1d(
+        spanning, random.choice(rows, max(size // 2 - len(spanning), n), replace=False)
+    )

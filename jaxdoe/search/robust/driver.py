@@ -13,10 +13,10 @@ from jaxdoe.search.progress import Progress, silent
 from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of, slots_for
 
 POOL = 2048
-_ROUGH_NODES = 64
+_ROUGH_NODES = 128
 _MOST_SWEEPS = 30
 # A long table is screened in this many interleaved parts, with a sweep after each.
-_PARTS = 5
+_PARTS = 4
 _ROWS_A_SCREEN = 2**18
 # Visits times sites that restarts may take. Only a small problem can afford any.
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
@@ -26,7 +26,7 @@ _begin, _visit = compiled(begin), jax.jit(visit)
 
 
 def pool_size(n: int) -> int:
-    """A table up to this length is searched whole."""
+    """A table up to this length is searched whole, and a longer one in pools of half as many."""
     return bucket(4 * n, POOL)
 
 
