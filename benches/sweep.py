@@ -156,14 +156,14 @@ def plot(times, path):
 
     from jaxdoe.plots.canvas import COLOURS, GREY
 
-    figure = Figure(figsize=(6, 4), layout="constrained")
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
     ax = figure.subplots()
     for (name, seconds), colour in zip(times.items(), COLOURS, strict=False):
         ax.loglog(SIZES, seconds, "o-", color=colour, label=name)
     reading = [floor(VERBS["kennard_stone"], rows, FACTORS) for rows in SIZES]
     ax.loglog(SIZES, reading, "--", color=GREY, label="reading the table once")
     ax.set(xlabel=f"candidates, of {FACTORS} factors", ylabel="warm time (s)")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(path, dpi=120)
 
 

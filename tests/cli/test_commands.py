@@ -133,7 +133,7 @@ def test_a_space_stands_in_for_the_candidates(jaxdoe):
     ("command", "message"),
     [
         ("optimal grid.csv", "-n"),
-        ("optimal grid.csv -n 4 --criterion Z", "--criterion"),
+        ("optimal grid.csv -n 4 --criterion Z", "no criterion 'Z'"),
         ("optimal grid.csv -n 4 --blocks two", "--blocks must be"),
         ("optimal grid.csv -n 4 --model quadratc", "Did you mean 'quadratic'"),
         ("optimal grid.csv -n 4 --existing line.csv", "line.csv has no column 'a'"),
