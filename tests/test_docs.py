@@ -53,7 +53,7 @@ def test_shell_examples_run(name, tmp_path, monkeypatch):
         table = pd.DataFrame(random.uniform(10, 60, (60, 3)), columns=["heat", "minutes", "yield"])
         table = table.assign(metal=["Pd", "Pt"] * 30, sample_id=[f"{k:03}" for k in range(60)])
         table.to_excel(file, index=False)
-    names = ["nm850", "nm852", "fat", "water", "protein"]
+    names = ["x_001", "x_002", "fat", "water", "protein"]
     pd.DataFrame(random.random((60, 5)), columns=names).to_csv("spectra.csv", index=False)
     assert {main(words) for words in commands(name)} == {0}
 
