@@ -118,8 +118,7 @@ def fit(
     if y is None or np.isnan(y).all():
         raise ValueError(f"The column {data.response!r} is still blank. Type the responses in.")
     prior, rows = job.prior(), job.tables["predict"]
-    name = job.tables.sheets["runs"][0].find(data.response)
-    measured = job.tables["runs"].append_column(name, [y])
+    measured, name = job.tables.measured("runs", y)
     with job.running("Fitting"):
         result = doe.fit(measured, name, model=model, prior=prior, **error.keywords())
         if rows is None:

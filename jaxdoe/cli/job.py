@@ -28,6 +28,7 @@ _KEYWORD = re.compile(
 _WORDS = {
     "give a prior": "give a --source",
     "a prior. Make one with transfer": "a --source",
+    ", or give a JAX function of the information matrix": "",
     "noise_variance": "--noise-variance",
 }
 

@@ -62,10 +62,11 @@ def study(
     counts = _sizes(sizes)
     job = Job(columns, reading, results, data, model, runs=table)
     y, (sheet,) = job.tables.y("runs"), job.tables.sheets["runs"]
-    if y is not None and np.isnan(y).any():
+    assert y is not None
+    if np.isnan(y).any():
         problem = "needs a response, as every row of a study does. Fill it in, or delete the row."
         raise sheet.fault(int(np.isnan(y).argmax()), data.response, problem)
-    measured = job.tables["runs"].append_column(name := sheet.find(data.response), [y])
+    measured, name = job.tables.measured("runs", y)
     with _cluster(scheduler) if scheduler else nullcontext() as executor:
         prior = job.prior()
         with job.running("Studying") as progress:

@@ -83,6 +83,11 @@ class Tables:
             return None
         return np.concatenate([responses(sheet, self.response) for sheet in self.sheets[role]])
 
+    def measured(self, role: str, y: np.ndarray) -> tuple[pa.Table, str]:
+        """A table with `y` as one more column, and that column's name as the file spells it."""
+        name = self.sheets[role][0].find(self.response or "")
+        return self[role].append_column(name, [y]), name
+
     def labels(self, role: str, name: str | None) -> np.ndarray | None:
         """The labels in one column of a table, if one is named."""
         if name is None:

@@ -42,6 +42,10 @@ class Bowl(NamedTuple):
     centre: Float[Any, " terms"]
     floor: Float[Any, ""]
 
+    def __call__(self, coefficients: Float[Any, "terms designs"]) -> Float[Any, " designs"]:
+        misses = self.scales[:, None] * coefficients - self.centre[:, None]
+        return self.floor + (misses**2).sum(0)
+
 
 def nested_errors(
     runs: Float[Array, "n terms+1 designs"],
@@ -74,8 +78,7 @@ def nested_errors(
         state -= gain[:terms, None] * ((gain - jnp.where(last, row, 0)) / (sign * divisor))
         # A small divisor magnifies the rounding in all later ones.
         lost |= ~(divisor * smallest > jnp.finfo(runs.dtype).eps / accuracy)
-        misses = test.scales[:, None] * state[:, terms] - test.centre[:, None]
-        errors = test.floor + jnp.sum(misses**2, axis=0)
+        errors = test(state[:, terms])
         return (state, jnp.minimum(smallest, divisor), lost), jnp.where(lost, jnp.nan, errors)
 
     start = jnp.pad(inverse(matmul(prior.T, prior)), ((0, 0), (0, 1)))

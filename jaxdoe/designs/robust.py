@@ -19,7 +19,7 @@ from jaxdoe.problem.rank import require_enough_runs
 from jaxdoe.problem.searching import searching
 from jaxdoe.search.exchange.stock import Stock
 from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.robust.driver import pool_size, robust_search
+from jaxdoe.search.robust.driver import partial_pool_size, pool_size, robust_search
 from jaxdoe.search.robust.polish import polish
 
 MOST_RUNS = {"linear": 2000, "gp": 500}
@@ -124,11 +124,10 @@ def robust(
 
 def _first_pool(stock: Stock, spanning: np.ndarray, n: int, random: np.random.Generator) -> Any:
     """All rows that are left, or a sample of them that can estimate the model."""
-    rows, size = np.flatnonzero(stock.counts), pool_size(n)
-    if len(rows) <= size:
+    rows = np.flatnonzero(stock.counts)
+    if len(rows) <= pool_size(n):
         return rows
     spanning = stock.representatives(spanning)
     spanning = spanning[stock.counts[spanning] > 0]
-    return np.union1d(
-        spanning, random.choice(rows, max(size // 2 - len(spanning), n), replace=False)
-    )
+    count = max(partial_pool_size(n) - len(spanning), n)
+    return np.union1d(spanning, random.choice(rows, count, replace=False))

@@ -27,18 +27,20 @@ def contrasts(levels: int) -> np.ndarray:
 
 
 def encode(
-    column: nw.Series[Any], subject: str, known: tuple[str, ...] | None, owner: str
+    column: nw.Series[Any], subject: str, known: tuple[str, ...] | None, owner: str, declared: bool
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's position among the levels, NaN where it has none, and the levels' names.
 
     The levels are `known` from `owner`, or else those that occur, sorted, whatever the rows' order.
+    With `declared`, those that the column's type lists count as occurring.
     """
     present = ~column.is_null().to_numpy()
     text = column.drop_nulls().cast(nw.String)
     found = sorted(text.unique().to_list())
     if known is None:
         _require_levels(found, subject, declared=column.dtype != nw.String)
-    levels = tuple(found) if known is None else known
+        known = _declared_levels(column) if declared else None
+    levels = known or tuple(found)
     # A level that is a number is the same level however it is written.
     by_value = {float(level): k for k, level in enumerate(levels) if _is_number(level)}
     codes_of = {level: by_value.get(float(level)) for level in found if _is_number(level)}
@@ -55,7 +57,7 @@ def encode(
     return codes, levels
 
 
-def declared_levels(column: nw.Series[Any]) -> tuple[str, ...] | None:
+def _declared_levels(column: nw.Series[Any]) -> tuple[str, ...] | None:
     """The levels that a column's type lists, whether or not they occur."""
     if isinstance(column.dtype, nw.Enum):
         return tuple(sorted(map(str, column.dtype.categories)))

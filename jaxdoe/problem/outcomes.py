@@ -23,9 +23,13 @@ def response_name(y: Any, data: Any, model: Any, prior: Prior | None) -> str | N
         return None
     values = read_responses(y, data, len(frame), "its table")
     label = given.columns[0] if given is not None else None
-    numeric = [column for column in frame.iter_columns() if column.dtype.is_numeric()]
-    equal = [c.name for c in numeric if np.array_equal(numbers_in(c, "y"), values, equal_nan=True)]
-    if label in equal:
+
+    def holds_y(name: Any) -> bool:
+        column = frame.get_column(name)
+        is_numeric = column.dtype.is_numeric()
+        return is_numeric and np.array_equal(numbers_in(column, "y"), values, equal_nan=True)
+
+    if label in frame.columns and holds_y(label):
         return str(label)
     if source is not None or (isinstance(model, str) and model not in NAMED):
         return None
@@ -34,6 +38,7 @@ def response_name(y: Any, data: Any, model: Any, prior: Prior | None) -> str | N
             f"y is named {label!r}, but differs from that column of its table. Drop the "
             "column if it is the response, or give y another name if it is a factor."
         )
+    equal = list(filter(holds_y, frame.columns))
     if equal and len(frame.columns) > 1 and len(np.unique(values)) > 3:
         raise ValueError(
             f"y equals the column {equal[0]!r} of its table, which would then be a factor. Give "

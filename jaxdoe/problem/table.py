@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxdoe.problem.blocks import aligned
 from jaxdoe.problem.checks import listing
-from jaxdoe.problem.levels import declared_levels, encode
+from jaxdoe.problem.levels import encode
 from jaxdoe.problem.resident import Values, adopted, is_resident
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
@@ -100,13 +100,7 @@ def as_table(
         table = _from_array(data, role)
     else:
         labels = [label for label in frame.columns if only is None or str(label) in only]
-        table = _from_frame(frame, labels, role, None)
-        if declared and table.levels:
-            listed = {
-                k: declared_levels(frame.get_column(labels[k])) or own
-                for k, own in table.levels.items()
-            }
-            table = _from_frame(frame, labels, role, listed)
+        table = _from_frame(frame, labels, role, None, declared=declared)
         _refuse_identifiers(table)
     if 0 in table.values.shape:
         raise ValueError(f"{role} has no {'factors' if len(table) else 'rows'}.")
@@ -172,6 +166,7 @@ def _from_frame(
     role: str,
     known: dict[int, tuple[str, ...]] | None,
     owner: str = _CANDIDATES,
+    declared: bool = False,
 ) -> Table:
     """With `known`, exactly those columns are categorical, and have those levels."""
     columns, levels = [], {}
@@ -179,7 +174,7 @@ def _from_frame(
         column, subject = frame.get_column(label), f"Column {label!r} of {role}"
         if column.dtype in _TEXT if known is None else position in known:
             given = None if known is None else known[position]
-            codes, levels[position] = encode(column, subject, given, owner)
+            codes, levels[position] = encode(column, subject, given, owner, declared)
             columns.append(codes)
         else:
             columns.append(numbers_in(column, subject))

@@ -132,8 +132,7 @@ def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, te
         missing[:, lanes[~regular]] = False
         folded = np.asarray(np.linalg.qr(_rows(trial, rows[regular], basis), "r"))[:, : len(basis)]
         coefficients = np.linalg.solve(folded[..., :-1], folded[..., -1:])
-        misses = test.scales * coefficients[..., 0] - test.centre
-        errors[size, lanes[regular]] = test.floor + (misses**2).sum(1)
+        errors[size, lanes[regular]] = test(coefficients[..., 0].T)
 
 
 def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:

@@ -26,8 +26,13 @@ _begin, _visit = compiled(begin), jax.jit(visit)
 
 
 def pool_size(n: int) -> int:
-    """A table up to this length is searched whole, and a longer one in pools of half as many."""
+    """A table up to this length is searched whole."""
     return bucket(4 * n, POOL)
+
+
+def partial_pool_size(n: int) -> int:
+    """A longer one is searched so many rows at a time."""
+    return pool_size(n) // 2
 
 
 def robust_search(
@@ -43,10 +48,10 @@ def robust_search(
     pool = _Pool(stage, table, stock, first, n)
     if len(first) < np.count_nonzero(stock):
         design = pool.rows_of(pool.settled(first[:0], 0))
-        kept, room = first[:0], pool_size(n) // 2 - n
+        stocked, kept, room = np.flatnonzero(stock), first[:0], partial_pool_size(n) - n
         for part in range(_PARTS):
             progress((1 + part) / (1 + _PARTS))
-            rows = np.flatnonzero(stock)[part::_PARTS]
+            rows = stocked[part::_PARTS]
             merits = -_screened(stage, table, rows, design)
             chosen = np.concatenate([design, kept, rows[leading(merits, room - len(kept))]])
             # The very best get more chances: they may pay only beside rows that come later.
