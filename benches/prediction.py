@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import jaxdoe as doe
-from jaxdoe.search.progress import silent
+from jaxdoe.runtime.progress import silent
 
 ROWS, TESTS, FACTORS = 1004, 404, 6
 DESIGNS = ["random", "kennard-stone", "optimal", "robust"]

@@ -22,7 +22,7 @@ import polars as pl
 import jaxdoe as doe
 from benches import data
 from benches.timing import duration, print_header, print_row, python, warm
-from jaxdoe.search.progress import silent
+from jaxdoe.runtime.progress import silent
 
 SIZES = (1000, 100_000, 1_000_000)
 FACTORS = 12

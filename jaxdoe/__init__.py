@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from jaxdoe.designs.utility import maximise_utility as maximise_utility
     from jaxdoe.designs.weights import Weights as Weights
     from jaxdoe.files.table import read_table as read_table
-    from jaxdoe.problem.nonlinear import Nonlinear as Nonlinear
+    from jaxdoe.model.nonlinear import Nonlinear as Nonlinear
     from jaxdoe.problem.prior import Prior as Prior
-    from jaxdoe.problem.space import Space as Space
+    from jaxdoe.space import Space as Space
     from jaxdoe.studies.campaigns import Campaigns as Campaigns
     from jaxdoe.studies.comparison import Study as Study
     from jaxdoe.studies.refineries import simulated_refineries as simulated_refineries
@@ -54,9 +54,9 @@ _HOMES = {
     "maximise_utility": "designs.utility",
     "Weights": "designs.weights",
     "read_table": "files.table",
-    "Nonlinear": "problem.nonlinear",
+    "Nonlinear": "model.nonlinear",
     "Prior": "problem.prior",
-    "Space": "problem.space",
+    "Space": "space",
     "Campaigns": "studies.campaigns",
     "Study": "studies.comparison",
     "simulated_refineries": "studies.refineries",

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from jaxdoe.analysis.terms import Estimates, sample_terms
+from jaxdoe.model.model import build_model
+from jaxdoe.model.nonlinear import Jacobian
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.model import build_model
-from jaxdoe.problem.nonlinear import Jacobian
 
 _MOST_FACTOR_COLUMNS = 30
 

@@ -7,20 +7,20 @@ import numpy as np
 from jaxdoe.analysis.aliasing import alias_matrix, correlations, omitted_terms
 from jaxdoe.analysis.report import Report
 from jaxdoe.analysis.terms import Estimates, inflation, power, typical_rows
+from jaxdoe.data.checks import listing, positive_number, probability
+from jaxdoe.data.labels import label_codes
+from jaxdoe.data.table import matching
 from jaxdoe.designs.design import Design, scene_of
 from jaxdoe.designs.summary import described_factors, described_model
-from jaxdoe.problem.blocking import Blocking
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.checks import listing, positive_number, probability
-from jaxdoe.problem.goal import CRITERIA, Goal, criterion_name
-from jaxdoe.problem.labels import label_codes
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.criteria import CRITERIA, Goal, criterion_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import regression
-from jaxdoe.problem.searching import searching
-from jaxdoe.problem.table import matching
-from jaxdoe.search.relax.bound import Proof
+from jaxdoe.runtime.guard import searching
+from jaxdoe.search.weights.bound import Proof
 
 
 def evaluate(

@@ -8,20 +8,20 @@ import numpy as np
 from jaxdoe.analysis.fitted import Fit
 from jaxdoe.analysis.predictor import Predictor, Process
 from jaxdoe.core.regression import NOISE_DEGREES
+from jaxdoe.data.table import matching
 from jaxdoe.designs.design import runs_of
 from jaxdoe.designs.summary import described_factors, described_model
+from jaxdoe.model.model import ModelArgument
 from jaxdoe.plots.runs import MOST_POINTS
-from jaxdoe.problem.belief import LEARNT, Belief, believed, read_estimator, with_error
-from jaxdoe.problem.blocks import scattered
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.discrepancy import require_one_order
-from jaxdoe.problem.model import ModelArgument
-from jaxdoe.problem.outcomes import read_responses, response_name
-from jaxdoe.problem.padding import bucket, padded
+from jaxdoe.problem.estimability import observed_root
+from jaxdoe.problem.posterior import LEARNT, Belief, believed, read_estimator, with_error
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import observed_root
 from jaxdoe.problem.regression import square_root
-from jaxdoe.problem.table import matching
+from jaxdoe.problem.responses import read_responses, response_name
+from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.padding import bucket, padded
 
 
 def fit(

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from jaxdoe.analysis.predictor import Predictor
+from jaxdoe.data.checks import probability
+from jaxdoe.data.mixture import require_total
+from jaxdoe.data.table import matching
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.plots.diagnostics import draw_predictions
-from jaxdoe.problem.blocks import Blocks, block_rows
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.checks import probability
-from jaxdoe.problem.mixture import require_total
-from jaxdoe.problem.table import matching
+from jaxdoe.runtime.chunks import Blocks, block_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

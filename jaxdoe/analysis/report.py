@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxdoe.data.checks import suggestion
 from jaxdoe.designs.summary import Proven
 from jaxdoe.plots import diagnostics
 from jaxdoe.plots.runs import Scene
-from jaxdoe.problem.checks import suggestion
 
 if TYPE_CHECKING:
     import pandas

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxdoe.core.information import by_draw
-from jaxdoe.problem.blocks import scattered
+from jaxdoe.model.nonlinear import Jacobian
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.nonlinear import Jacobian
+from jaxdoe.runtime.chunks import scattered
 
 _SAMPLE = 4000
 _ZERO = 1e-9

@@ -7,19 +7,19 @@ import jax
 import numpy as np
 
 from jaxdoe.core.covariance import Stationary
+from jaxdoe.data.checks import positive_number
 from jaxdoe.designs.summary import Summarised, described_factors, described_model
-from jaxdoe.problem.belief import believed
-from jaxdoe.problem.blocks import Blocks, scattered
+from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.checks import positive_number
 from jaxdoe.problem.discrepancy import is_family
+from jaxdoe.problem.estimability import observed_root, spanning_subset
 from jaxdoe.problem.learning import LEARNT_FAMILY, default_error, learnt_error
-from jaxdoe.problem.model import ModelArgument
-from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.posterior import believed
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import observed_root, spanning_subset
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
+from jaxdoe.problem.responses import read_responses, response_name
 from jaxdoe.problem.source import Source
+from jaxdoe.runtime.chunks import Blocks, scattered
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
 # source. A worth of w expects terms / w.

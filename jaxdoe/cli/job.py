@@ -20,7 +20,7 @@ from jaxdoe.files.excerpt import Column, excerpt
 from jaxdoe.files.options import Columns, Reading
 from jaxdoe.files.reading import read_sheet
 from jaxdoe.files.sheet import Sheet
-from jaxdoe.search.progress import Progress, shown
+from jaxdoe.runtime.progress import Progress, shown
 
 _KEYWORD = re.compile(
     r'\b(scale|metric|components|replicates|criterion|effort|estimator)="?(\w+)"?'

@@ -138,7 +138,7 @@ class Tables:
     def _recognise_existing(self) -> None:
         """Tie each run to its candidate, so that no candidate is chosen again."""
         # Only now, because it loads JAX, which reads its settings as it loads.
-        from jaxdoe.problem.table import Annotated
+        from jaxdoe.data.table import Annotated
 
         count = len(self["candidates"])
         claimed = np.concatenate([candidate_rows(s, count) for s in self.sheets["existing"]])

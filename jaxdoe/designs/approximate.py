@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from jaxdoe.data.checks import optax_optimizer, whole_number
 from jaxdoe.designs.design import Design
 from jaxdoe.designs.request import Request, read_request, run_count
 from jaxdoe.designs.weights import Weights, apportion
-from jaxdoe.problem.blocking import planned_blocks
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.blocks import planned_blocks
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.checks import optax_optimizer, whole_number
-from jaxdoe.problem.goal import Goal
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import require_enough_runs, spanning_rows
 from jaxdoe.problem.region import listed
 from jaxdoe.problem.regression import regression
-from jaxdoe.problem.searching import searching
+from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.exchange.driver import exchange_search
-from jaxdoe.search.exchange.frames import Judge
+from jaxdoe.search.exchange.scoring import Judge
 from jaxdoe.search.exchange.sources import TableSource
-from jaxdoe.search.exchange.stock import Stock
-from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.relax.bound import relaxation_of
-from jaxdoe.search.relax.driver import Method, solve
+from jaxdoe.search.weights.bound import relaxation_of
+from jaxdoe.search.weights.driver import Method, solve
 
 
 def approximate(

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxdoe.data.checks import suggestion
+from jaxdoe.data.table import Table
 from jaxdoe.designs.summary import Proven
 from jaxdoe.plots.runs import MOST_POINTS, Scene
-from jaxdoe.problem.blocks import scattered
-from jaxdoe.problem.checks import suggestion
-from jaxdoe.problem.table import Table
+from jaxdoe.runtime.chunks import scattered
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,18 +5,18 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxdoe.data.checks import suggestion, whole_number
+from jaxdoe.data.copies import unused_rows
+from jaxdoe.data.labels import label_codes
+from jaxdoe.data.table import as_table, column_names, matching
 from jaxdoe.designs.design import Design, runs_of, scene_of
 from jaxdoe.designs.summary import described_factors
-from jaxdoe.problem.checks import suggestion, whole_number
-from jaxdoe.problem.copies import unused_rows
 from jaxdoe.problem.geometry import euclidean, mahalanobis
-from jaxdoe.problem.labels import label_codes
-from jaxdoe.problem.limits import require_room_for
-from jaxdoe.problem.searching import searching
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import as_table, column_names, matching
-from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.spread.picks import shortlist_size, spread
+from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.limits import require_room_for
+from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.search.kennard_stone.picks import shortlist_size, spread
+from jaxdoe.space import Space
 
 _METRICS = ("euclidean", "mahalanobis")
 

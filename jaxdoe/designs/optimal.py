@@ -6,22 +6,22 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxdoe.data.checks import whole_number
+from jaxdoe.data.copies import unused_rows
 from jaxdoe.designs.design import Design, runs_of
 from jaxdoe.designs.request import read_request, run_count
-from jaxdoe.problem.blocking import planned_blocks
-from jaxdoe.problem.checks import whole_number
-from jaxdoe.problem.copies import unused_rows
-from jaxdoe.problem.goal import Goal
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.blocks import planned_blocks
+from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import require_enough_runs, spanning_rows
 from jaxdoe.problem.regression import regression
-from jaxdoe.problem.searching import searching
+from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.exchange.driver import exchange_search
-from jaxdoe.search.exchange.frames import Judge
+from jaxdoe.search.exchange.scoring import Judge
 from jaxdoe.search.exchange.sources import SpaceSource, TableSource
-from jaxdoe.search.exchange.stock import Stock
-from jaxdoe.search.progress import Progress, silent
 
 
 def optimal(

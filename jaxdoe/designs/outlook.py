@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from jaxdoe.data.table import matching
 from jaxdoe.designs.design import runs_of
-from jaxdoe.problem.belief import Belief, believed, with_error
-from jaxdoe.problem.blocking import planned_blocks
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.blocks import planned_blocks
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.discrepancy import require_one_order
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.estimability import spanning_rows
 from jaxdoe.problem.nodes import Quadrature, quadrature
-from jaxdoe.problem.outcomes import read_responses, refuse_near_miss, response_name
+from jaxdoe.problem.posterior import Belief, believed, with_error
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import spanning_rows
 from jaxdoe.problem.regression import Regression, regression
-from jaxdoe.problem.table import matching
+from jaxdoe.problem.responses import read_responses, refuse_near_miss, response_name
 from jaxdoe.search.robust.driver import POOL
-from jaxdoe.search.robust.stage import Stage, staged
+from jaxdoe.search.robust.objective import Stage, staged
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxdoe.data.checks import whole_number
+from jaxdoe.data.table import matching
 from jaxdoe.designs.design import Design, runs_of, scene_of
 from jaxdoe.designs.summary import described_factors, described_model, shortened
 from jaxdoe.problem.candidates import Candidates, read_candidates
-from jaxdoe.problem.checks import whole_number
-from jaxdoe.problem.goal import criterion_name
+from jaxdoe.problem.criteria import criterion_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import Region
-from jaxdoe.problem.table import matching
-from jaxdoe.search.relax.bound import Proof
+from jaxdoe.search.weights.bound import Proof
 
 MOST_RUNS = 20_000
 

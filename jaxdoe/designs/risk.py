@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from jaxdoe.data.checks import whole_number
 from jaxdoe.designs.outlook import read_outlook
-from jaxdoe.problem.belief import read_estimator
-from jaxdoe.problem.checks import whole_number
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.posterior import read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.searching import searching
-from jaxdoe.problem.space import Space
+from jaxdoe.runtime.guard import searching
 from jaxdoe.search.robust.survey import survey
+from jaxdoe.space import Space
 
 
 def risk(

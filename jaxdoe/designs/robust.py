@@ -5,20 +5,20 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxdoe.data.checks import whole_number
+from jaxdoe.data.copies import unused_rows
 from jaxdoe.designs.design import Design, runs_of, scene_of
 from jaxdoe.designs.outlook import read_outlook
 from jaxdoe.designs.request import run_count
 from jaxdoe.designs.summary import described_factors, described_model
-from jaxdoe.problem.belief import read_estimator
-from jaxdoe.problem.blocks import Blocks
-from jaxdoe.problem.checks import whole_number
-from jaxdoe.problem.copies import unused_rows
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.estimability import require_enough_runs
+from jaxdoe.problem.posterior import read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.rank import require_enough_runs
-from jaxdoe.problem.searching import searching
-from jaxdoe.search.exchange.stock import Stock
-from jaxdoe.search.progress import Progress, silent
+from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.robust.driver import partial_pool_size, pool_size, robust_search
 from jaxdoe.search.robust.polish import polish
 

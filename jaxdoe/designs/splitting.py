@@ -9,10 +9,10 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from jaxdoe.data.checks import probability, whole_number
+from jaxdoe.data.labels import label_codes
+from jaxdoe.data.table import as_frame
 from jaxdoe.designs.kennard_stone import kennard_stone
-from jaxdoe.problem.checks import probability, whole_number
-from jaxdoe.problem.labels import label_codes
-from jaxdoe.problem.table import as_frame
 
 
 @dataclass(frozen=True)

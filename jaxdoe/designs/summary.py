@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxdoe.problem.model import Model
-from jaxdoe.problem.table import Layout
-from jaxdoe.search.relax.bound import Proof
+from jaxdoe.data.table import Layout
+from jaxdoe.model.model import Model
+from jaxdoe.search.weights.bound import Proof
 
 
 class Summarised:

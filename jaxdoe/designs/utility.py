@@ -10,16 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.coordinates import Descent, Polytope, descend
+from jaxdoe.data.checks import optax_optimizer, whole_number
+from jaxdoe.data.table import matching
 from jaxdoe.designs.design import Design
 from jaxdoe.designs.optimal import optimal
 from jaxdoe.designs.request import Request, read_request, run_count
-from jaxdoe.problem.checks import optax_optimizer, whole_number
+from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.experiment import Simulator, simulator
-from jaxdoe.problem.model import ModelArgument
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.space.continuum import Continuum
-from jaxdoe.problem.table import matching
+from jaxdoe.space import Space
+from jaxdoe.space.continuum import Continuum
 
 _FINAL_BATCHES = 32
 _RATE = 0.05

@@ -11,7 +11,7 @@ from pyarrow import parquet
 from jaxdoe.files.cells import Notation, sample_of
 from jaxdoe.files.options import Reading
 from jaxdoe.files.sheet import Sheet
-from jaxdoe.problem.limits import require_room_for
+from jaxdoe.runtime.limits import require_room_for
 
 
 def read_parquet(data: bytes, source: str, reading: Reading) -> Sheet:

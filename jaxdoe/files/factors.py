@@ -15,7 +15,7 @@ from jaxdoe.files.notes import note
 from jaxdoe.files.options import Columns
 from jaxdoe.files.sheet import Sheet
 from jaxdoe.files.values import first_row_of, levels, numbers
-from jaxdoe.problem.limits import require_room_for
+from jaxdoe.runtime.limits import require_room_for
 
 _SAMPLE = slice(100)
 _MANY_LEVELS = 20
@@ -40,7 +40,7 @@ def choose_factors(sheet: Sheet, columns: Columns, model: str | None = None) -> 
     wanted = (named | categorical if named else set(sheet.names)) - ignored
     names = [name for name in sheet.names if name in wanted]
     if model is not None:
-        from jaxdoe.problem.model import columns_used
+        from jaxdoe.model.model import columns_used
 
         if (used := columns_used(model, names)) is not None:
             names, named = [name for name in names if name in used], used

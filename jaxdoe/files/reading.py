@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from jaxdoe.files.options import STANDARD_STREAM, Reading
 from jaxdoe.files.sheet import Sheet
-from jaxdoe.problem.limits import require_memory
+from jaxdoe.runtime.limits import require_memory
 
 _OTHER_FORMATS = {
     **dict.fromkeys([".gz", ".bz2", ".xz", ".zip", ".npz"], "an archive"),

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from jaxdoe.data.checks import suggestion
 from jaxdoe.files.cells import Notation, folded, label
-from jaxdoe.problem.checks import suggestion
 
 
 @dataclass(frozen=True)

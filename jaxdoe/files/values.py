@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxdoe.data.checks import suggestion
 from jaxdoe.files.cells import NUMBER, folded, label, matches
 from jaxdoe.files.header import ADVICE
 from jaxdoe.files.sheet import Sheet
-from jaxdoe.problem.checks import suggestion
 
 Levels = Mapping[str, Collection[str] | None]
 """Each factor's levels by its name, or None for a factor that is a number."""

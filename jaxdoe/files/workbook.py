@@ -17,12 +17,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from jaxdoe.data.checks import listing, suggestion
 from jaxdoe.files.cells import Notation, folded, written
 from jaxdoe.files.header import HEAD_LINES, first_row, with_names
 from jaxdoe.files.notes import note
 from jaxdoe.files.options import Reading
 from jaxdoe.files.sheet import Sheet
-from jaxdoe.problem.checks import listing, suggestion
 
 _MOST_DIGITS = 15
 _TIME_FORMATS = {

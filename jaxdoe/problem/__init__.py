@@ -1,1 +1,1 @@
-"""The user's description of a problem, checked and turned into well-conditioned arrays."""
+"""The statistics: candidates, criteria, priors, blocks, regions and the model's error."""

@@ -1,184 +1,58 @@
-"""A table in blocks of one shape, so that its length never forces a compilation."""
+"""Runs made in batches: each block shifts the response by an unknown amount."""
 
-import math
-import mmap
-from collections import deque
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from itertools import islice
+from dataclasses import dataclass
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxdoe.core.numerics import LEVEL
-from jaxdoe.problem.padding import bucket, padded
-from jaxdoe.problem.resident import (
-    FEW,
-    Values,
-    cut,
-    fetched,
-    is_resident,
-    placed,
-    positions,
-    ranked,
-    selected,
-)
-
-Kernel = Callable[..., jax.Array]
-
-_ALIGNMENT = 64
-_AHEAD = 4
+from jaxdoe.data.checks import whole_number
+from jaxdoe.data.levels import MOST_LEVELS, contrasts
 
 
-def block_rows(rows: int, width: int, least: int = 256, few: bool = False) -> int:
-    """Rows in a block, for kernels that hold `width` numbers a row.
+@dataclass(frozen=True)
+class Blocking:
+    """`labels` gives each new run's block, and a row of `effects` each block's extra terms.
 
-    A CPU wants a block's work to stay in cache; an accelerator wants few, large launches. With
-    `few`, for kernels so cheap that a call costs as much, a long, narrow table gets longer blocks.
-    """
-    numbers, most = (2**19, 2**15) if jax.default_backend() == "cpu" else (2**26, 2**21)
-    most = max(most, bucket(rows, least) // 8) if few else most
-    fitting = 1 << max(numbers // width, 1).bit_length() - 1
-    return max(least, min(bucket(rows, least), fitting, most))
-
-
-def scattered(rows: int, count: int) -> np.ndarray:
-    """About `count` of range(rows), ascending, spread so that no period in a grid is in step."""
-    if count >= rows:
-        return np.arange(rows)
-    offsets = np.random.default_rng(0).random(count)
-    return np.unique(((np.arange(count) + offsets) * (rows / count)).astype(int))
-
-
-def leading(scores: Values, count: int) -> np.ndarray:
-    """The positions, ascending, of the `count` highest scores above -inf. Ties go to the lowest."""
-    least = ranked(scores, count)
-    if least == -np.inf:
-        return positions(scores > least)
-    near = positions(scores >= least - LEVEL * abs(least))
-    tied = fetched(scores, near) <= least + LEVEL * abs(least)
-    return near[~tied | (np.cumsum(tied) <= count - np.count_nonzero(~tied))]
-
-
-class Blocks:
-    """The first `count` rows of `values`, which kernels get in blocks of `size` rows of `dtype`.
-
-    `values` may have any dtype and memory order, and is converted a block at a time. The last block
-    is filled up with repeats of its first row, or of another after `resized`.
+    The effects sum to zero, so the model's own terms describe the average block. Existing runs
+    were made at another time, so they are one more block, the last. Without blocks there is one
+    row and no column.
     """
 
-    def __init__(self, values: Values, count: int, size: int, dtype: Any = float) -> None:
-        self.values, self.count, self.size, self.dtype = values, count, size, np.dtype(dtype)
-        self.starts = range(0, count, size)
-        self.counts = [min(size, count - start) for start in self.starts]
+    labels: np.ndarray
+    effects: np.ndarray
 
     @classmethod
-    def over(cls, values: Values, size: int) -> "Blocks":
-        """A table as float64, without a copy on the host."""
-        return cls(placed(values), len(values), size)
+    def of(cls, labels: np.ndarray, with_existing: bool = False) -> "Blocking":
+        count = int(labels.max()) + 1
+        if count > MOST_LEVELS:
+            raise ValueError(f"blocks makes {count:,} blocks, and the most is {MOST_LEVELS}.")
+        return cls(labels, contrasts(count + with_existing))
 
-    @classmethod
-    def of(cls, values: Values, size: int) -> "Blocks":
-        """A table as float64, safe from later changes to it unless it is a memory-mapped file."""
-        count, values = len(values), placed(values)
-        if not (is_resident(values) or _is_mapped(values)):
-            values = _staged(values, size, float)
-        return cls(values, count, size)
+    @property
+    def count(self) -> int:
+        """How many blocks the new runs fill."""
+        return int(self.labels.max()) + 1
 
-    def __iter__(self) -> Iterator[Values]:
-        if is_resident(self.values):
-            return iter(self._resident)
-        return (self._ready(self.values[start : start + self.size]) for start in self.starts)
+    def attach(self, terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The model's terms, then the effects of each row's block."""
+        return np.hstack([terms, self.effects[labels]]) if self.effects.size else terms
 
-    def resized(self, size: int) -> "Blocks":
-        """The same rows in blocks of at most `size`, without a copy on the host."""
-        return self if size >= self.size else Blocks(self.values, self.count, size, self.dtype)
-
-    def subset(self, rows: np.ndarray, size: int | None = None) -> "Blocks":
-        """The chosen rows, as blocks of their own."""
-        size = size or self.size
-        if is_resident(self.values) and len(rows) > FEW:
-            chosen = selected(self.values, padded(rows, bucket(len(rows), size)))
-            return Blocks(chosen, len(rows), size, self.dtype)
-        if not _is_plain(self.values, self.dtype):
-            size = min(size, FEW) if is_resident(self.values) else size
-            return Blocks(_staged(self.take(rows), size, self.dtype), len(rows), size, self.dtype)
-        spare = -len(rows) % size
-        filled = padded(rows, len(rows) + spare, rows[len(rows) + spare - size])
-        values = aligned((len(filled), *self.values.shape[1:]), self.dtype)
-        self.values.take(filled, axis=0, out=values, mode="clip")
-        return Blocks(values, len(rows), size, self.dtype)
-
-    def take(self, rows: np.ndarray) -> np.ndarray:
-        """The chosen rows, on the host."""
-        return fetched(self.values, rows).astype(self.dtype, copy=False)
-
-    def map(self, kernel: Kernel, *arguments: Any) -> np.ndarray:
-        """`kernel(block, *arguments)` for every block, joined on the host into one result a row."""
-        return self._joined(kernel, arguments)[: self.count]
-
-    def scores(self, kernel: Kernel, *arguments: Any) -> Values:
-        """Like `map`, but the results for a long table stay resident if the table is."""
-        if not is_resident(self.values) or self.count <= FEW:
-            return self.map(kernel, *arguments)
-        return jnp.concatenate([kernel(block, *arguments) for block in self])[: self.count]
-
-    def transform(self, kernel: Kernel, *arguments: Any) -> "Blocks":
-        """Like `scores`, but the results are blocks again."""
-        if is_resident(self.values):
-            values = self.scores(kernel, *arguments)
-        else:
-            values = placed(self._joined(kernel, arguments))
-        return Blocks(values, self.count, self.size, values.dtype)
-
-    @cached_property
-    def _resident(self) -> list[jax.Array]:
-        spans = zip(self.starts, self.counts, strict=True)
-        return [cut(self.values, start, count, self.size, self.dtype) for start, count in spans]
-
-    def _ready(self, block: np.ndarray) -> np.ndarray:
-        fits = len(block) == self.size and block.ctypes.data % _ALIGNMENT == 0
-        return (
-            block
-            if fits and _is_plain(block, self.dtype)
-            else _staged(block, self.size, self.dtype)
-        )
-
-    def _joined(self, kernel: Kernel, arguments: Any) -> np.ndarray:
-        results = (kernel(block, *arguments) for block in self)
-        # A few blocks run ahead of the copying, so that the device is busy and memory is reused.
-        running = deque(islice(results, _AHEAD))
-        first = running[0]
-        joined = aligned((len(self.counts), *first.shape), first.dtype)
-        for part in joined:
-            part[...] = running.popleft()
-            running.extend(islice(results, 1))
-        return joined.reshape(-1, *first.shape[1:])
+    def widened(self, matrix: np.ndarray) -> np.ndarray:
+        """A matrix about the model's terms, with zeros for the block effects."""
+        return np.pad(matrix, [(0, 0)] * (matrix.ndim - 1) + [(0, self.effects.shape[1])])
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Memory that the CPU backend adopts without a copy. Its own is much slower to fill."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    return memory[start : start + size].view(dtype).reshape(shape)
-
-
-def _staged(rows: np.ndarray, size: int, dtype: Any) -> np.ndarray:
-    """An aligned copy, filled up to whole blocks."""
-    staged = aligned((len(rows) + -len(rows) % size, *rows.shape[1:]), dtype)
-    staged[: len(rows)] = rows
-    staged[len(rows) :] = staged[-size]
-    return staged
-
-
-def _is_plain(values: Values, dtype: Any) -> bool:
-    return not is_resident(values) and values.dtype == dtype and values.flags.c_contiguous
-
-
-def _is_mapped(values: Any) -> bool:
-    while isinstance(values, np.ndarray):
-        values = values.base
-    return isinstance(values, mmap.mmap)
+def planned_blocks(blocks: Any, n: int, has_existing: bool) -> Blocking:
+    """From the `blocks` argument: none, a number of blocks, or a list of their sizes."""
+    if blocks is None:
+        return Blocking.of(np.zeros(n, int))
+    if np.ndim(blocks) == 0:
+        count = whole_number(blocks, "blocks")
+        if count > n:
+            raise ValueError(f"blocks is {count}, but n is only {n}: a block needs a run.")
+        sizes = [n // count + (block < n % count) for block in range(count)]
+    else:
+        sizes = [whole_number(size, "Each size in blocks") for size in blocks]
+        if sum(sizes) != n:
+            raise ValueError(f"The sizes in blocks add up to {sum(sizes)}, but n is {n}.")
+    return Blocking.of(np.repeat(np.arange(len(sizes)), sizes), has_existing)

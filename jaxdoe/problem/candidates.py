@@ -10,18 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.problem.blocks import Blocks, block_rows
-from jaxdoe.problem.columns import summarise
-from jaxdoe.problem.compiled import compiled
-from jaxdoe.problem.factors import Factors
-from jaxdoe.problem.limits import require_room_for
-from jaxdoe.problem.mixture import find_mixture
-from jaxdoe.problem.model import Model, build_model, columns_used
-from jaxdoe.problem.monomials import Products
+from jaxdoe.data.columns import summarise
+from jaxdoe.data.factors import Factors
+from jaxdoe.data.mixture import find_mixture
+from jaxdoe.data.table import Table, as_table, column_names, matched_table
+from jaxdoe.model.model import Model, build_model, columns_used
+from jaxdoe.model.monomials import Products
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.resident import Values
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import Table, as_table, column_names, matched_table
+from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.devices import Values
+from jaxdoe.runtime.limits import require_room_for
+from jaxdoe.space import Space
 
 _FEW_ROWS, _MANY_ROWS = 256, 2**15
 _LISTED = 4096

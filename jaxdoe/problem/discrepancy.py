@@ -10,12 +10,12 @@ import numpy as np
 
 from jaxdoe.core.covariance import Kernel, Stationary
 from jaxdoe.core.pytree import Pytree
-from jaxdoe.problem.checks import listing
-from jaxdoe.problem.factors import Factors
-from jaxdoe.problem.levels import indicator_layout, indicators
-from jaxdoe.problem.pinned import Pinned
+from jaxdoe.data.checks import listing
+from jaxdoe.data.factors import Factors
+from jaxdoe.data.levels import indicator_layout, indicators
+from jaxdoe.data.table import as_frame
 from jaxdoe.problem.remoteness import NO_GROWTH, Growth
-from jaxdoe.problem.table import as_frame
+from jaxdoe.runtime.pinned import Pinned
 
 # Below this share of the kernel's variance, noise no longer keeps a kriging system solvable.
 _LEAST_NOISE = 1e-10

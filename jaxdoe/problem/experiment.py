@@ -11,9 +11,9 @@ import numpy as np
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.responses import RESPONSES
 from jaxdoe.core.utility import Experiment, Posterior, information_gain, quadratic_loss, utilities
+from jaxdoe.data.checks import listing
+from jaxdoe.model.nonlinear import Jacobian, differentiates_twice
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.checks import listing
-from jaxdoe.problem.nonlinear import Jacobian, differentiates_twice
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.regression import coded_prior
 

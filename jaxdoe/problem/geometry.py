@@ -8,11 +8,11 @@ import numpy as np
 from jaxdoe.core.columns import fold_root
 from jaxdoe.core.distances import Metric
 from jaxdoe.core.numerics import TIE, matmul
-from jaxdoe.problem.blocks import Blocks, block_rows
-from jaxdoe.problem.columns import summarise
-from jaxdoe.problem.compiled import compiled
-from jaxdoe.problem.levels import indicator_layout, indicators
-from jaxdoe.problem.table import Table
+from jaxdoe.data.columns import summarise
+from jaxdoe.data.levels import indicator_layout, indicators
+from jaxdoe.data.table import Table
+from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.compiling import compiled
 
 _EXPLAINED = 0.99
 # A distance can be this many times smaller than the data's spread and still keep its ties.

@@ -7,13 +7,13 @@ import numpy as np
 
 from jaxdoe.core.covariance import Matern32, Matern52, Runs, Stationary
 from jaxdoe.core.likelihood import Settings, learn
-from jaxdoe.problem.blocks import scattered
+from jaxdoe.data.factors import Factors
+from jaxdoe.data.levels import indicator_layout, indicators
 from jaxdoe.problem.discrepancy import Discrepancy
-from jaxdoe.problem.factors import Factors
-from jaxdoe.problem.levels import indicator_layout, indicators
-from jaxdoe.problem.padding import bucket, padded
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import Bulk, Growth, remoteness_of
+from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.padding import bucket, padded
 
 LEARNT_FAMILY = Matern52
 NOISE_SHARE = 0.2

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxdoe.data.table import matching
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.region import Region
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import matching
+from jaxdoe.space import Space
 
 MOST_NODES = 2048
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdoe.problem.checks import whole_number
+from jaxdoe.data.checks import whole_number
 
 if TYPE_CHECKING:
     from jaxdoe.problem.source import Source

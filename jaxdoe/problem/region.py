@@ -11,14 +11,14 @@ import numpy as np
 
 from jaxdoe.core.columns import fold_root
 from jaxdoe.core.information import weighted
-from jaxdoe.problem.blocks import Blocks
+from jaxdoe.data.copies import first_copies
+from jaxdoe.data.table import matching
+from jaxdoe.model.monomials import Products
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.compiled import compiled
-from jaxdoe.problem.copies import first_copies
-from jaxdoe.problem.monomials import Products
 from jaxdoe.problem.regression import square_root
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import matching
+from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.compiling import compiled
+from jaxdoe.space import Space
 
 WHOLE = "the whole space"
 _POINTS = 2**15

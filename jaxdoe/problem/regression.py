@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxdoe.core.information import by_draw
-from jaxdoe.problem.blocking import Blocking
+from jaxdoe.data.checks import listing
+from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.checks import listing
 from jaxdoe.problem.prior import Prior
 
 _ROWS_AT_ONCE = 512

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.problem.compiled import compiled
-from jaxdoe.problem.factors import Factors
+from jaxdoe.data.factors import Factors
+from jaxdoe.runtime.compiling import compiled
 
 _KNOTS, _FEWEST_ROWS = 16, 16
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdoe.problem.checks import listing
-from jaxdoe.problem.factors import Factors
-from jaxdoe.problem.model import build_model
+from jaxdoe.data.checks import listing
+from jaxdoe.data.factors import Factors
+from jaxdoe.model.model import build_model
 
 if TYPE_CHECKING:
     from jaxdoe.problem.candidates import Candidates

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
+from jaxdoe.data.checks import suggestion, whole_number
 from jaxdoe.designs.summary import Summarised, described_model
 from jaxdoe.plots.curves import error_curves, error_histograms
-from jaxdoe.problem.belief import Belief
-from jaxdoe.problem.checks import suggestion, whole_number
+from jaxdoe.problem.posterior import Belief
+from jaxdoe.studies.quantiles import FIELDS, shown_sizes, spread_of
 from jaxdoe.studies.rehearsal import Plan, Rehearsal
-from jaxdoe.studies.spread import FIELDS, shown_sizes, spread_of
 
 if TYPE_CHECKING:
     import pandas

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from jaxdoe.data.checks import listing, whole_number
 from jaxdoe.designs.summary import Summarised, described_factors, described_model
 from jaxdoe.plots.curves import learning_curves
-from jaxdoe.problem.checks import listing, whole_number
-from jaxdoe.studies.chance import drawn
-from jaxdoe.studies.spread import FIELDS, over_splits, shown_sizes, spread_of
+from jaxdoe.studies.quantiles import FIELDS, over_splits, shown_sizes, spread_of
+from jaxdoe.studies.replicates import drawn
 from jaxdoe.studies.trial import Trial
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxdoe.problem.checks import positive_number, suggestion, whole_number
+from jaxdoe.data.checks import positive_number, suggestion, whole_number
 
 if TYPE_CHECKING:
     import pandas

@@ -14,11 +14,11 @@ from jaxdoe.core.covariance import Runs
 from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.replicates import nested_errors
 from jaxdoe.core.risk import Nodes
-from jaxdoe.problem.belief import Belief
-from jaxdoe.problem.compiled import compiled
 from jaxdoe.problem.nodes import Quadrature
+from jaxdoe.problem.posterior import Belief
 from jaxdoe.problem.regression import square_root
-from jaxdoe.studies.chance import kriged_errors, principal
+from jaxdoe.runtime.compiling import compiled
+from jaxdoe.studies.replicates import kriged_errors, principal
 from jaxdoe.studies.scheduling import factorising, tile_size
 from jaxdoe.studies.trial import replicate_keys
 

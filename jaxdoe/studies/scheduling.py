@@ -10,9 +10,9 @@ from typing import Any
 
 import jax
 
-from jaxdoe.problem.checks import whole_number
-from jaxdoe.problem.compiled import CORES
-from jaxdoe.problem.searching import searching
+from jaxdoe.data.checks import whole_number
+from jaxdoe.runtime.compiling import CORES
+from jaxdoe.runtime.guard import searching
 
 Task = tuple[Any, ...]
 """A function of the study's shared data and then of the other entries."""

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
+from jaxdoe.data.checks import whole_number
+from jaxdoe.data.table import matching
 from jaxdoe.designs.design import runs_of
-from jaxdoe.problem.belief import Belief, believed, read_estimator, with_error
-from jaxdoe.problem.blocking import planned_blocks
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.blocks import planned_blocks
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.checks import whole_number
-from jaxdoe.problem.limits import require_memory
-from jaxdoe.problem.model import ModelArgument
+from jaxdoe.problem.estimability import observed_root
 from jaxdoe.problem.nodes import Quadrature, quadrature
-from jaxdoe.problem.rank import observed_root
+from jaxdoe.problem.posterior import Belief, believed, read_estimator, with_error
 from jaxdoe.problem.regression import regression
-from jaxdoe.problem.searching import searching
-from jaxdoe.problem.space import Space
-from jaxdoe.problem.table import matching
-from jaxdoe.search.progress import Progress, shown
-from jaxdoe.search.robust.stage import staged
+from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.limits import require_memory
+from jaxdoe.runtime.progress import Progress, shown
+from jaxdoe.search.robust.objective import staged
 from jaxdoe.search.robust.survey import survey
+from jaxdoe.space import Space
 from jaxdoe.studies.campaigns import Campaigns, tabulated
 from jaxdoe.studies.rehearsal import Plan, campaign_errors, rehearsal
 from jaxdoe.studies.scheduling import chunks, results

@@ -6,11 +6,11 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from jaxdoe.data.checks import suggestion
 from jaxdoe.designs.design import Design
 from jaxdoe.designs.kennard_stone import kennard_stone
 from jaxdoe.designs.optimal import optimal
 from jaxdoe.designs.robust import robust
-from jaxdoe.problem.checks import suggestion
 from jaxdoe.studies.trial import Trial
 
 Strategy = str | Callable[..., Any]

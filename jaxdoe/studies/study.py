@@ -7,19 +7,19 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.problem.belief import believed
+from jaxdoe.data.checks import positive_number, whole_number
+from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.checks import positive_number, whole_number
-from jaxdoe.problem.limits import require_memory
-from jaxdoe.problem.model import ModelArgument
-from jaxdoe.problem.outcomes import read_responses, response_name
+from jaxdoe.problem.posterior import believed
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.searching import searching
-from jaxdoe.search.progress import Progress, shown
-from jaxdoe.studies.chance import methods, random_errors
+from jaxdoe.problem.responses import read_responses, response_name
+from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.limits import require_memory
+from jaxdoe.runtime.progress import Progress, shown
 from jaxdoe.studies.comparison import Study, tabulated
+from jaxdoe.studies.quantiles import spread_of
+from jaxdoe.studies.replicates import methods, random_errors
 from jaxdoe.studies.scheduling import chunks, results
-from jaxdoe.studies.spread import spread_of
 from jaxdoe.studies.strategies import DESIGNS, chosen_errors, read_strategies
 from jaxdoe.studies.trial import ESTIMATORS, Trial
 

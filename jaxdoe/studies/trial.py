@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.analysis.fit import fitted
-from jaxdoe.problem.belief import Belief, believed
-from jaxdoe.problem.model import ModelArgument
-from jaxdoe.problem.rank import is_estimable
+from jaxdoe.model.model import ModelArgument
+from jaxdoe.problem.estimability import is_estimable
+from jaxdoe.problem.posterior import Belief, believed
 
 ESTIMATORS = ("least-squares", "transfer", "gp")
 

@@ -10,7 +10,7 @@ import pytest
 
 import jaxdoe
 from jaxdoe.cli.runtime import configure_jax
-from jaxdoe.search import progress
+from jaxdoe.runtime import progress
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX owners and pipes")
 

@@ -11,9 +11,9 @@ import truth
 from jaxdoe.core import Determinant, Eigenvalue, Maximum, Trace
 from jaxdoe.core.columns import column_moments, fold_root
 from jaxdoe.core.distances import FARTHEST, NEAREST, Metric
-from jaxdoe.problem.compiled import compiled
+from jaxdoe.runtime.compiling import compiled
 from jaxdoe.search.exchange import kernels as exchange
-from jaxdoe.search.spread import kernels as spread
+from jaxdoe.search.kennard_stone import kernels as spread
 
 COMPILERS = ["as shipped", "default"] if jax.__version_info__ < (0, 11) else ["as shipped"]
 

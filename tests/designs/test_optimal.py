@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jaxdoe as doe
 from jaxdoe.core import Maximum
-from jaxdoe.problem.goal import CRITERIA, Kind
+from jaxdoe.problem.criteria import CRITERIA, Kind
 
 SQUARE = doe.Space({"x1": (-1, 1), "x2": (-1, 1)})
 

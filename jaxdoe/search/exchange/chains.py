@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdoe.core.exchange import LEAVE_BAN, RETURN_BAN, Bans, Supply
-from jaxdoe.problem.blocks import leading
-from jaxdoe.problem.padding import padded
 from jaxdoe.problem.regression import square_root
-from jaxdoe.problem.resident import Values, fetched
+from jaxdoe.runtime.chunks import leading
+from jaxdoe.runtime.devices import Values, fetched
+from jaxdoe.runtime.padding import padded
 from jaxdoe.search.exchange import kernels
-from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.pace import pace_for
+from jaxdoe.search.exchange.scoring import Frame, Judge
 from jaxdoe.search.exchange.sources import Batch, Source
 
 _DETOUR_STEPS, _DETOUR_SHARE = 6, 0.25

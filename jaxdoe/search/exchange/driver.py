@@ -8,13 +8,13 @@ renew those, and prove at the end that no swap is left.
 import numpy as np
 
 from jaxdoe.core.criteria import Screened
+from jaxdoe.runtime.progress import Progress
 from jaxdoe.search.exchange.chains import Chains, Offers
-from jaxdoe.search.exchange.frames import Frame, Judge
 from jaxdoe.search.exchange.moves import confirm, interchange
 from jaxdoe.search.exchange.polish import polish
+from jaxdoe.search.exchange.scoring import Frame, Judge
 from jaxdoe.search.exchange.sources import Batch, Source, SpaceSource, TableSource
 from jaxdoe.search.exchange.starts import Starts
-from jaxdoe.search.progress import Progress
 
 _PATIENCE = 2
 

@@ -14,7 +14,7 @@ from jaxdoe.core.exchange import Chain, Supply, exchange
 from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Swaps
-from jaxdoe.problem.compiled import compiled
+from jaxdoe.runtime.compiling import compiled
 
 complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
 _exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
-from jaxdoe.problem.blocks import leading
+from jaxdoe.runtime.chunks import leading
 from jaxdoe.search.exchange import kernels
-from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.search.exchange.scoring import Frame, Judge
 from jaxdoe.search.exchange.sources import Batch, Source
 
 _AT_ONCE = 8192

@@ -11,12 +11,12 @@ from jaxdoe.core.coordinates import Descent, Polytope, descend, differenced
 from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import factor_of, information
 from jaxdoe.core.numerics import matmul
-from jaxdoe.problem.compiled import compiled
-from jaxdoe.problem.nonlinear import differentiates_twice
-from jaxdoe.problem.padding import padded
-from jaxdoe.problem.space.continuum import Continuum
-from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.model.nonlinear import differentiates_twice
+from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.padding import padded
+from jaxdoe.search.exchange.scoring import Frame, Judge
 from jaxdoe.search.exchange.sources import SpaceSource
+from jaxdoe.space.continuum import Continuum
 
 _STEPS, _FIRST_RATE, _LAST_RATE = 400, 0.02, 1e-7
 # Less than this is not worth giving up round numbers for.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdoe.core.criteria import Screened
-from jaxdoe.problem.blocks import Blocks, leading
-from jaxdoe.problem.copies import first_copies
-from jaxdoe.problem.resident import Values, assigned, fetched, positions
-from jaxdoe.search.exchange.frames import Frame, Judge, best_block
-from jaxdoe.search.exchange.stock import Stock
+from jaxdoe.data.copies import first_copies
+from jaxdoe.problem.availability import Stock
+from jaxdoe.runtime.chunks import Blocks, leading
+from jaxdoe.runtime.devices import Values, assigned, fetched, positions
+from jaxdoe.search.exchange.scoring import Frame, Judge, best_block
 
 _POOL = 4096
 _FRESH = 512

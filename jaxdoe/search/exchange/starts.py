@@ -3,12 +3,12 @@
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
-from jaxdoe.problem.padding import bucket, padded
+from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.chains import supply
-from jaxdoe.search.exchange.frames import Frame, Judge
+from jaxdoe.search.exchange.scoring import Frame, Judge
 from jaxdoe.search.exchange.sources import Source
-from jaxdoe.search.spread.kernels import kennard_stone_order
+from jaxdoe.search.kennard_stone.kernels import kennard_stone_order
 
 _TERMS = 16
 

@@ -6,11 +6,11 @@ import numpy as np
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.risk import Risk, Sites
 from jaxdoe.core.risk.batch import Batch, begin, visit
-from jaxdoe.problem.blocks import Blocks, block_rows, leading
-from jaxdoe.problem.compiled import compiled
-from jaxdoe.problem.padding import bucket, padded
-from jaxdoe.search.progress import Progress, silent
-from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of, slots_for
+from jaxdoe.runtime.chunks import Blocks, block_rows, leading
+from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.search.robust.objective import Scout, Stage, risks_after, sites_of, slots_for
 
 POOL = 2048
 _ROUGH_NODES = 128

@@ -8,11 +8,11 @@ import numpy as np
 
 from jaxdoe.core.coordinates import Descent, Polytope, descend
 from jaxdoe.core.risk import Risk
+from jaxdoe.data.copies import first_copies
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.copies import first_copies
-from jaxdoe.problem.padding import bucket, padded
-from jaxdoe.problem.space.continuum import Continuum
-from jaxdoe.search.robust.stage import Scout, Stage
+from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.search.robust.objective import Scout, Stage
+from jaxdoe.space.continuum import Continuum
 
 _RATES = np.geomspace(0.02, 1e-5, 250)
 # Less than this is not worth giving up round numbers for.

@@ -4,11 +4,11 @@ import jax
 import numpy as np
 
 from jaxdoe.core.risk import Risk
-from jaxdoe.problem.blocks import block_rows
+from jaxdoe.problem.estimability import missing_directions, negligible
 from jaxdoe.problem.nodes import MOST_NODES
-from jaxdoe.problem.rank import missing_directions, negligible
 from jaxdoe.problem.regression import Regression
-from jaxdoe.search.robust.stage import Scout, Stage, risks_after, sites_of
+from jaxdoe.runtime.chunks import block_rows
+from jaxdoe.search.robust.objective import Scout, Stage, risks_after, sites_of
 
 
 def survey(stage: Stage, problem: Regression) -> np.ndarray:

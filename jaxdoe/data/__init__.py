@@ -1,0 +1,1 @@
+"""The user's tables and arguments, checked and turned into numbers."""

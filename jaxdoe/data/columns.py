@@ -1,0 +1,51 @@
+"""What one pass over a table tells about its columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxdoe.core.columns import column_moments
+from jaxdoe.data.table import Table
+from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.compiling import compiled
+
+_moments = compiled(column_moments)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each column's range, mean and standard deviation."""
+
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @property
+    def varies(self) -> np.ndarray:
+        return self.high > self.low
+
+    def noise(self, weights: np.ndarray) -> float:
+        """The rounding that the stored numbers carry, once each column is multiplied by its weight.
+
+        0.1 + 1e6 is stored only to 1e-10, so a grid with that offset has no exact ties left.
+        """
+        largest = np.maximum(np.abs(self.low), np.abs(self.high))
+        return float(np.finfo(float).eps * np.max(largest * weights * self.varies))
+
+
+def summarise(table: Table, blocks: Blocks) -> Columns:
+    """Summarise `table`, held in `blocks`, and refuse a missing or infinite cell."""
+    parts = [_moments(block, count) for block, count in zip(blocks, blocks.counts, strict=True)]
+    moments = np.stack([np.asarray(part) for part in parts], axis=1)
+    if not np.isfinite(moments).all():
+        table.require_finite()
+        raise ValueError(f"{table.role} spans more than float64 can hold. Use larger units.")
+    lows, highs, means, deviations = moments
+    low, high = lows.min(0), highs.max(0)
+    span = np.where(high > low, high - low, 1)
+    shares = np.array(blocks.counts) / blocks.count
+    coded = (means - low) / span
+    mean = shares @ coded
+    variance = shares @ ((deviations / span) ** 2 + (coded - mean) ** 2)
+    return Columns(low, high, low + span * mean, span * np.sqrt(variance))

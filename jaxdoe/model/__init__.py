@@ -1,0 +1,1 @@
+"""Models: from the factors of a run to its terms."""

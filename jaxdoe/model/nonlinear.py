@@ -1,0 +1,121 @@
+"""Models that are not linear in their parameters."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.core.responses import RESPONSES, linearise
+from jaxdoe.data.checks import suggestion
+
+MOST_DRAWS = 1000
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Predictor:
+    """The user's function, taking its parameters as an array even if it wants a dict."""
+
+    function: Callable[[jax.Array, Any], Any]
+    keys: tuple[Any, ...] | None
+
+    def __call__(self, run: jax.Array, parameters: jax.Array) -> Any:
+        return self.function(run, self.named(parameters))
+
+    def named(self, parameters: Any) -> Any:
+        return parameters if self.keys is None else dict(zip(self.keys, parameters, strict=True))
+
+
+class Nonlinear:
+    """A model for the `model` argument: any JAX function of one run and the parameters.
+
+    Its terms are its derivatives in the parameters, by automatic differentiation. They depend on
+    the parameters, so a design is best at a guess, or on average over draws of them.
+
+    Args:
+        function: `function(run, parameters)` gives the predictor: a number, or an array if a run
+            has several outputs. `run` is a 1-D array of the factors in the user's units.
+        parameters: A guess (1-D), or draws from a prior (draws × parameters). Or a dict of numbers
+            or of draws; `function` then gets a dict too.
+        response: `"normal"`, with one variance for all outputs; `"logistic"` or `"probit"`, a yes
+            or no whose log odds or probit is the predictor; or `"poisson"`, a count whose log mean
+            is the predictor.
+
+    >>> import jaxdoe as doe
+    >>> rate = Nonlinear(lambda run, p: p["V"] * run[0] / (p["K"] + run[0]), {"V": 2, "K": 1})
+    >>> np.sort(doe.optimal(np.linspace(0, 2, 21), 2, model=rate).runs)
+    array([0.5, 2. ])
+    """
+
+    def __init__(
+        self, function: Callable[[jax.Array, Any], Any], parameters: Any, response: str = "normal"
+    ) -> None:
+        if not callable(function):
+            raise ValueError(f"function must be a JAX function, not {function!r}.")
+        if response not in RESPONSES:
+            raise ValueError(
+                f"There is no response {response!r}. {suggestion(response, RESPONSES)}"
+            )
+        keys = tuple(parameters) if isinstance(parameters, Mapping) else None
+        try:
+            given = parameters if keys is None else np.broadcast_arrays(*parameters.values())
+            draws = np.array(given, dtype=float, ndmin=1)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"parameters must be numbers, with equally many draws: {error}"
+            ) from None
+        draws = np.atleast_2d(draws if keys is None else draws.T)
+        if draws.ndim > 2 or not draws.size or not np.isfinite(draws).all():
+            raise ValueError("parameters must be finite numbers: a guess, or draws × parameters.")
+        if len(draws) > MOST_DRAWS:
+            raise ValueError(f"parameters has {len(draws):,} draws. Use at most {MOST_DRAWS:,}.")
+        draws.setflags(write=False)
+        self.draws, self.response = draws, response
+        self.predictor = Predictor(function, keys)
+        numbered = (f"theta{k + 1}" for k in range(draws.shape[1]))
+        self.names = tuple(map(str, keys or numbered))
+
+    def __repr__(self) -> str:
+        name = getattr(self.predictor.function, "__name__", "function").strip("<>")
+        where = f"over {len(self.draws):,} draws" if len(self.draws) > 1 else "at a guess"
+        return f"{name} ({self.response}, {where})"
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Jacobian:
+    """Turns rows of factors into rows of terms, or into stacks of draws × outputs × terms."""
+
+    scale: np.ndarray
+    draws: np.ndarray
+    predictor: Predictor
+    response: str = field(metadata={"static": True})
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        def one(run: jax.Array, draw: jax.Array) -> jax.Array:
+            return linearise(lambda at: self.predictor(run, at), draw, RESPONSES[self.response])
+
+        terms = jax.vmap(jax.vmap(one, (None, 0)), (0, None))(rows, jax.numpy.asarray(self.draws))
+        return (terms[:, 0, 0] if terms.shape[1:3] == (1, 1) else terms) / self.scale
+
+
+def differentiates_twice(terms: Any, factors: int) -> bool:
+    """Whether autodiff gives the terms' slopes in the factors. Through an ODE solver it cannot."""
+    if not isinstance(terms, Jacobian):
+        return True
+    return _traces_twice(terms.predictor, factors, terms.draws.shape[1])
+
+
+@lru_cache(maxsize=64)
+def _traces_twice(predictor: Predictor, factors: int, parameters: int) -> bool:
+    def total(run: jax.Array, at: jax.Array) -> jax.Array:
+        return linearise(lambda at: predictor(run, at), at).sum()
+
+    try:
+        jax.eval_shape(jax.grad(total), np.ones(factors), np.ones(parameters))
+    except (TypeError, ValueError):
+        return False
+    return True

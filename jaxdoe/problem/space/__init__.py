@@ -1,6 +1,0 @@
-"""A factor space: `Space` is what the user writes, and its `Domain` is what a search asks."""
-
-from jaxdoe.problem.space.domain import Domain
-from jaxdoe.problem.space.space import Space
-
-__all__ = ["Domain", "Space"]

@@ -1,0 +1,1 @@
+"""The machine: chunks, devices, compiling, memory, threads and progress."""

@@ -1,0 +1,109 @@
+"""Designs during a search, and how candidates score against them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxdoe.core.criteria import Criterion
+from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.regression import Regression
+from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.devices import Values
+from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.search.exchange import kernels
+
+_SLOTS = (32, 48, 64, 96, 128)
+_PAIRS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A design, with the basis in which its own information is the identity.
+
+    `design` holds candidates' numbers and `runs` their rows of X. Rows of X times `basis` are in
+    that basis, and `criterion` expects them so. Working there keeps every update well conditioned.
+    """
+
+    design: np.ndarray
+    runs: np.ndarray
+    basis: np.ndarray
+    criterion: Criterion
+    loss: float
+
+
+class Judge:
+    """Measures designs and swaps for one problem and goal."""
+
+    def __init__(self, problem: Regression, goal: Goal) -> None:
+        self.problem, self.goal, self.blocking = problem, goal, problem.blocking
+        self.labels = problem.blocking.labels
+        self.block_slots = self.slots_for(int(np.bincount(self.labels).max()))
+        # Rounding in the data makes equivalent designs differ by about this much.
+        self.least_gain = float(np.clip(1024 * problem.candidates.noise, 1e-10, 1e-6))
+
+    def slots_for(self, runs: int) -> int:
+        """The padded length of a design, so that another `n` seldom compiles anything."""
+        sizes = (8, 16, *_SLOTS) if self.problem.candidates.is_stacked else _SLOTS
+        return next((slots for slots in sizes if slots >= runs), bucket(runs, _SLOTS[-1]))
+
+    def frame(self, design: np.ndarray, runs: np.ndarray) -> Frame | None:
+        """None if the design is singular."""
+        basis = self.problem.basis(runs)
+        if basis is None:
+            return None
+        criterion, loss = self.goal.at(basis)
+        return Frame(design, runs, basis, criterion.rebased(basis), loss)
+
+    def changed(self, frame: Frame, slots: Any, rows: Any, runs: np.ndarray) -> Frame:
+        """`frame` with other candidates in some slots; itself, if that would be singular."""
+        design, matrix = frame.design.copy(), frame.runs.copy()
+        design[slots], matrix[slots] = rows, runs
+        same = np.array_equal(design, frame.design)
+        return frame if same else self.frame(design, matrix) or frame
+
+    def best_of(self, *frames: Frame) -> Frame:
+        """The first frame that no other clearly beats."""
+        least = min(frame.loss for frame in frames)
+        return next(frame for frame in frames if frame.loss <= least + self.least_gain)
+
+    def helps(self, gains: np.ndarray) -> np.ndarray:
+        return gains > 1 + 4 * self.least_gain
+
+    def fitted(self, blocks: Blocks) -> Blocks:
+        return self.problem.candidates.for_width(blocks, self.block_slots)
+
+    def sensitivity(self, frame: Frame, blocks: Blocks) -> Values:
+        """Rows × blocks."""
+        views = [self.view(frame, block) for block in range(self.blocking.count)]
+        return _columns([blocks.scores(kernels.sensitivity, v, frame.criterion) for v in views])
+
+    def best_gains(self, frame: Frame, blocks: Blocks) -> Values:
+        """The gain of each row's best swap into each block: rows × blocks."""
+        swaps = [self.swaps_into(frame, block) for block in range(self.blocking.count)]
+        return _columns([blocks.scores(kernels.best_gains, *into) for into in swaps])
+
+    def paired(self, frame: Frame, entering: np.ndarray, leaving: np.ndarray) -> np.ndarray:
+        """The exact gain of each swap, given by rows of X."""
+        pairs = np.concatenate([entering @ frame.basis, leaving @ frame.basis], axis=-1)
+        return Blocks.of(pairs, _PAIRS).map(kernels.paired, frame.criterion)
+
+    def swaps_into(self, frame: Frame, block: int) -> tuple[kernels.View, Criterion, np.ndarray]:
+        """What a kernel needs to try rows in the place of this block's runs."""
+        leaving = padded(frame.runs[self.labels == block] @ frame.basis, self.block_slots)
+        return self.view(frame, block), frame.criterion, leaving
+
+    def view(self, frame: Frame, block: int) -> kernels.View:
+        candidates = self.problem.candidates
+        own, effects = np.split(frame.basis, [len(candidates.model.names)], axis=-2)
+        shift = self.blocking.effects[block] @ effects
+        return kernels.View(candidates.reader, own, shift[..., None, :])
+
+
+def best_block(scores: Values) -> Values:
+    """Each row's highest score in any block."""
+    return scores[:, 0] if scores.shape[1] == 1 else scores.max(1)
+
+
+def _columns(parts: list[Values]) -> Values:
+    return parts[0][:, None] if len(parts) == 1 else parts[0].__array_namespace__().stack(parts, 1)

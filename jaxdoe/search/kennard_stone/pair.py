@@ -1,0 +1,156 @@
+"""The farthest pair of rows, without measuring every pair.
+
+Two rows at distances r and s from any centre are at most r + s apart. That rules out nearly all
+pairs in a cloud. Where it does not, as between clusters, the rows are split and each two parts get
+a centre of their own. The pairs that remain are screened in float32, a tile at a time.
+"""
+
+import numpy as np
+
+from jaxdoe.core.distances import FARTHEST
+from jaxdoe.problem.geometry import Geometry
+from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.devices import positions
+from jaxdoe.runtime.padding import padded
+from jaxdoe.search.kennard_stone import kernels
+
+# Splitting a set of rows costs about as much as screening this many pairs for each row.
+_PAIRS_A_ROW = 3000
+_SAMPLE = 256
+_SHARES = np.array([[0], [1 / 16], [1 / 4], [1 / 2], [1]])
+
+
+def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int, int]:
+    """The two rows farthest apart; of tied pairs, the one with the lowest indices."""
+    if sketches.count == 1:
+        return 0, 0
+    search = _Search(geometry, sketches, tile)
+    squared_radii = sketches.values[: sketches.count, -1]
+    outermost = np.array([int(squared_radii.argmax())])
+    others = padded(sketches.take(outermost), tile)
+    reach = sketches.scores(kernels.distance_bound, others, 0, 1, FARTHEST)
+    search.record(outermost, np.array([int(reach.argmax())]))
+    least = np.sqrt(search.level) - np.sqrt(float(others[0, -1]))
+    rows = positions(squared_radii >= np.float32(max(least, 0) ** 2))
+    pending = [(rows, rows)] if len(rows) else []
+    while pending:
+        pending += search.visit(*pending.pop())
+    return search.pair
+
+
+class _Search:
+    """Keeps the best `pair` so far, and its squared distance `best`."""
+
+    def __init__(self, geometry: Geometry, sketches: Blocks, tile: int) -> None:
+        self.blocks, self.metric = geometry.blocks, geometry.metric
+        self.tolerance, self.sketches, self.tile = geometry.tolerance, sketches, tile
+        self.best, self.pair = 0.0, (0, 1)
+
+    @property
+    def level(self) -> float:
+        """The squared distance from which a pair ties with the best."""
+        return self.best * (1 - self.tolerance)
+
+    def record(self, rows: np.ndarray, others: np.ndarray) -> None:
+        """Measure these pairs in float64. No norm exceeds the best, so little cancels."""
+        left, right = self._coded(rows), self._coded(others)
+        distances = _norms(left)[:, None] - 2 * np.einsum("ik,jk->ij", left, right) + _norms(right)
+        distances[rows[:, None] == others] = -1
+        if distances.max() < self.level:
+            return
+        pairs = [self.pair]
+        if distances.max() * (1 - self.tolerance) > self.best:
+            self.best, pairs = float(distances.max()), []
+        at, partner = np.nonzero(distances >= self.level)
+        ends = np.sort([rows[at], others[partner]], axis=0)
+        pairs += [(int(i), int(j)) for i, j in ends.T[np.lexsort(ends[::-1])[:1]]]
+        self.pair = min(pairs)
+
+    def visit(self, left: np.ndarray, right: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Settle the pairs between two sets of rows, or return smaller sets to visit instead."""
+        within, goal = left is right, np.sqrt(self.best) * (1 + self.tolerance / 2)
+        centre, pairs_left = self._centre(left, right, goal)
+        # A row up to the best pair's first also matters in a mere tie, so it gets a head start.
+        r, *others = (
+            self._lengths(rows, centre) + (rows <= self.pair[0]) * (self.tolerance * goal)
+            for rows in ([left] if within else [left, right])
+        )
+        s = r if within else others[0]
+        ours, theirs = r > goal - s.max(), s > goal - r.max()
+        left, r, right, s = left[ours], r[ours], right[theirs], s[theirs]
+        if not (len(left) and len(right)):
+            return []
+        if pairs_left <= _PAIRS_A_ROW * (len(left) + len(right)):
+            first, second = np.argsort(-r), np.argsort(-s)
+            pairs = np.searchsorted(-s[second], r[first] - goal)
+            self._screen(left[first], right[second], pairs, within)
+            return []
+        parts = self._halves(left, int(r.argmax()))
+        if within:
+            return [(a, b) for k, a in enumerate(parts) for b in parts[: k + 1]]
+        return [(a, b) for b in self._halves(right, int(s.argmax())) for a in parts]
+
+    def _coded(self, rows: np.ndarray) -> np.ndarray:
+        return self.metric.code(self.blocks.take(rows))
+
+    def _lengths(self, rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """The rows' distances from `centre`, in float64."""
+        if len(rows) <= self.tile:
+            return np.sqrt(_norms(self.metric._replace(centre=centre).code(self.blocks.take(rows))))
+        parts = np.split(rows, range(self.blocks.size, len(rows), self.blocks.size))
+        measuring = kernels.nearest_distance, centre[None], 0, 1, self.metric.weights
+        squares = [self.blocks.subset(part, 4 * self.tile).map(*measuring) for part in parts]
+        return np.sqrt(np.concatenate(squares))
+
+    def _centre(self, left: np.ndarray, right: np.ndarray, goal: float) -> tuple[np.ndarray, float]:
+        """The centre that leaves the fewest pairs in reach of `goal`, and about how many those are.
+
+        It is sought between the middle of the best pair and that of the two sets.
+        """
+        samples = [self.blocks.take(rows[:: 1 + len(rows) // _SAMPLE]) for rows in (left, right)]
+        start = self.blocks.take(np.array(self.pair)).mean(0)
+        step = (samples[0].mean(0) + samples[1].mean(0)) / 2 - start
+        around, along = self.metric._replace(centre=start), step * self.metric.weights
+        radii = []
+        for sample in map(around.code, samples):
+            shifts = _SHARES * (_SHARES * (along @ along) - 2 * (sample @ along))
+            radii.append(np.sort(np.sqrt(np.abs(_norms(sample) + shifts))))
+        shares = [1 - r.searchsorted(goal - s).mean() / len(r) for r, s in zip(*radii, strict=True)]
+        best = np.lexsort([radii[0][:, -1] + radii[1][:, -1], shares])[0]
+        return start + _SHARES[best] * step, shares[best] * len(left) * len(right)
+
+    def _halves(self, rows: np.ndarray, pole: int) -> list[np.ndarray]:
+        """The rows near `rows[pole]` and those far from it. Equal rows shrink to the lowest."""
+        lengths = self._lengths(rows, self.blocks.take(rows[[pole]])[0])
+        far = lengths > lengths.mean()
+        return [rows[far], rows[~far]] if far.any() else [rows.min(keepdims=True)]
+
+    def _screen(self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray, within: bool) -> None:
+        """Bound each row of `left` against its first `pairs` rows of `right`, tile by tile."""
+        tile = self.tile
+        tiles = list(self.sketches.subset(left, tile))
+        for start, others in zip(
+            range(0, len(right), tile), self.sketches.subset(right, tile), strict=True
+        ):
+            reaching = range(start if within else 0, np.count_nonzero(pairs > start), tile)
+            stops = [min(int(pairs[at]) - start, tile) for at in reaching]
+            bounds = [
+                kernels.distance_bound(tiles[at // tile], others, 0, stop, FARTHEST)
+                for at, stop in zip(reaching, stops, strict=True)
+            ]
+            for at, stop, bound in zip(reaching, stops, bounds, strict=True):
+                rows = left[at : at + tile]
+                self._confirm(rows, np.asarray(bound, float)[: len(rows)], right[start:][:stop])
+
+    def _confirm(self, rows: np.ndarray, bound: np.ndarray, others: np.ndarray) -> None:
+        """Record the `rows` whose bound reaches the best, the most promising first."""
+        waiting = np.flatnonzero(bound >= self.level)
+        waiting, batch = waiting[np.argsort(-bound[waiting])], 2
+        while len(waiting):
+            self.record(rows[waiting[:batch]], others)
+            waiting, batch = waiting[batch:], 4 * batch
+            waiting = waiting[bound[waiting] >= self.level]
+
+
+def _norms(points: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", points, points)

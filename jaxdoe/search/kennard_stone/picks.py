@@ -1,0 +1,188 @@
+"""Kennard-Stone's picks from a large table, while looking at few of its rows.
+
+A row's distance to its nearest pick only shrinks, so an old value is an upper bound. The search
+sets all but the farthest rows aside, and picks among those for as long as the winner beats every
+bound outside. Only then are the others brought up to date, against all new picks at once. The rows
+kept are narrowed in the same way, down to a shortlist that fits the cache.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxdoe.core.distances import NEAREST
+from jaxdoe.data.copies import first_copies, repetition
+from jaxdoe.problem.geometry import Geometry
+from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.devices import Values, assigned, fetched, is_resident, positions, ranked
+from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.progress import Progress
+from jaxdoe.search.kennard_stone import kernels
+from jaxdoe.search.kennard_stone.pair import farthest_pair
+
+_NARROWING = 8
+_SAMPLE = 8191
+_MANY_COPIES = 16
+_BELOW_ANY_DISTANCE = -1.0
+
+
+def shortlist_size(factors: int) -> int:
+    """How many rows are compared pick by pick."""
+    return 1024 if factors <= 64 else 512
+
+
+def spread(
+    geometry: Geometry, n: int, available: np.ndarray, groups: np.ndarray | None, progress: Progress
+) -> np.ndarray:
+    """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group."""
+    blocks, weights = geometry.blocks, geometry.metric.weights
+    plain = groups is None and not len(geometry.existing)
+    if plain and max(blocks.count, blocks.size) <= shortlist_size(len(weights)):
+        order = kernels.kennard_stone_order(*blocks, n, blocks.count, weights, geometry.tolerance)
+        return np.asarray(order)[:n].copy()
+    if groups is None and not is_resident(blocks.values) and repetition(blocks) > _MANY_COPIES:
+        # Copies would crowd the shortlist, and none is picked while a distinct row is left.
+        first = first_copies(blocks.values[: blocks.count])
+        rows = np.flatnonzero(first == np.arange(blocks.count))
+        if np.count_nonzero(available[rows]) >= n + len(geometry.existing):
+            size = block_rows(len(rows), len(weights), shortlist_size(len(weights)), few=True)
+            distinct = replace(geometry, blocks=blocks.subset(rows, size))
+            return rows[spread(distinct, n, available[rows], None, progress)]
+    sketches = blocks.transform(kernels.sketch, geometry.metric)
+    search = _Spread(geometry, n, available.copy(), groups, progress)
+    if len(geometry.existing):
+        search.remember(geometry.existing)
+    else:
+        for row in farthest_pair(geometry, sketches, search.size):
+            if search.left and search.available[row]:
+                search.take(np.array([row]))
+    if search.left:
+        bound = assigned(search.bound(sketches, 0), np.flatnonzero(~search.available), -np.inf)
+        search.narrow(np.arange(len(bound)), sketches, bound, _BELOW_ANY_DISTANCE)
+    return np.array(search.picks)
+
+
+class _Spread:
+    def __init__(
+        self,
+        geometry: Geometry,
+        n: int,
+        available: np.ndarray,
+        groups: np.ndarray | None,
+        progress: Progress,
+    ) -> None:
+        self.blocks, self.metric = geometry.blocks, geometry.metric
+        self.tolerance = geometry.tolerance
+        self.available, self.groups, self.progress = available, groups, progress
+        self.n = self.left = n
+        self.size = shortlist_size(len(self.metric.weights))
+        self.block = block_rows(self.blocks.count, len(self.metric.weights), self.size)
+        self.picks: list[int] = []
+        self.history: list[tuple[int, float]] = []
+        # The existing runs and the picks: `count` rows, then repeats of the first.
+        self.points, self.count = geometry.existing[:0], 0
+
+    def remember(self, points: np.ndarray) -> None:
+        count = self.count + len(points)
+        if count > len(self.points):
+            known = np.concatenate([self.points[: self.count], points])
+            self.points = padded(known, bucket(count, self.size))
+        self.points[self.count : count] = points
+        self.count = count
+
+    def take(self, rows: np.ndarray) -> None:
+        self.left -= len(rows)
+        self.available[rows] = False
+        if self.groups is not None:
+            members = np.flatnonzero(self.available & (self.groups == self.groups[rows[0]]))
+            self.available[members] = False
+            rows = np.concatenate([rows, members])
+        self.picks += rows.tolist()
+        self.remember(self.blocks.take(rows))
+        self.progress(1 - self.left / self.n)
+
+    def bound(self, sketches: Blocks, since: int) -> Values:
+        """At least the squared distance to the nearest of `points[since:]`."""
+        others = kernels.sketch(self.points, self.metric)
+        return sketches.scores(kernels.distance_bound, others, since, self.count, NEAREST)
+
+    def distance(self, blocks: Blocks, since: int) -> Values:
+        weights = self.metric.weights
+        return blocks.scores(kernels.nearest_distance, self.points, since, self.count, weights)
+
+    def narrow(self, rows: np.ndarray, sketches: Blocks, bound: Values, floor: float) -> None:
+        """Pick among `rows`, which ascend, for as long as the winner clearly beats `floor`."""
+        # An accelerator passes over all rows sooner than the host could sort them into tiers.
+        last = is_resident(bound) or len(rows) <= max(self.block, 16 * self.size)
+        exact = None
+        while self.left:
+            picked, known = len(self.picks), self.count
+            cut = max(floor, self._cut(bound, last))
+            kept = positions(bound > cut)
+            if last:
+                self._pick(rows[kept], fetched(bound, kept), cut)
+            elif len(kept):
+                self.narrow(rows[kept], sketches.subset(kept, self.block), bound[kept], cut)
+            if cut == floor and (self.groups is None or self.count == known):
+                return
+            if self.count == known:
+                # Too many rows are level at the top, in truth or as far as float32 can tell.
+                if exact is None:
+                    whole = len(rows) == self.blocks.count
+                    exact = self.blocks if whole else self.blocks.subset(rows, self.block)
+                    taken = np.flatnonzero(~self.available[rows])
+                    bound = assigned(self.distance(exact, 0), taken, -np.inf)
+                if float(bound.max()) * (1 - self.tolerance) <= floor:
+                    return
+                bound = self._break_tie(rows, bound)
+            if self.left:
+                newer = self.distance(exact, known) if exact else self.bound(sketches, known)
+                bound = bound.__array_namespace__().minimum(bound, newer)
+                at = np.searchsorted(rows, self.picks[picked:]).clip(max=len(rows) - 1)
+                bound = assigned(bound, at[~self.available[rows[at]]], -np.inf)
+
+    def _cut(self, bound: Values, last: bool) -> float:
+        """The bound that a shortlist's worth of rows exceed, or else about an eighth of them."""
+        keep, block = self.size, self.block
+        if not last:
+            share = 0.94 * block * -(-len(bound) // (_NARROWING * block)) / len(bound)
+            bound = bound[:: 1 + len(bound) // _SAMPLE]
+            keep = int(share * len(bound))
+            # A somewhat larger set pays if it is likely to last until the final pick.
+            lasting = int(np.count_nonzero(bound > self._final_distance()))
+            keep = lasting if keep < lasting < len(bound) // 2 else keep
+        return ranked(bound, keep + 1)
+
+    def _final_distance(self) -> float:
+        """A guess at the last pick's squared distance, which falls as a power of the count."""
+        if len(self.history) < 2:
+            return np.inf
+        counts, distances = np.log(self.history).T
+        halving = distances[-1] - np.interp(counts[-1] - np.log(2), counts, distances)
+        return 0.95 * np.exp(distances[-1] + halving * np.log2(1 + self.left / self.count))
+
+    def _break_tie(self, rows: np.ndarray, distance: Values) -> Values:
+        level = float(distance.max()) * (1 - self.tolerance)
+        tied = positions(distance >= level, self.size)
+        floor = level * (1 - self.tolerance) if level > 0 else _BELOW_ANY_DISTANCE
+        return assigned(distance, tied, self._pick(rows[tied], fetched(distance, tied), floor))
+
+    def _pick(self, rows: np.ndarray, bound: np.ndarray, floor: float) -> np.ndarray:
+        """Pick from a shortlist, and return its new bounds."""
+        if not len(rows):
+            return bound
+        picks = kernels.pick_farthest(
+            *self.blocks.subset(rows, self.size),
+            padded(bound.astype(float), self.size, -np.inf),
+            self.points,
+            self.count,
+            self.left if self.groups is None else 1,
+            float(floor),
+            self.metric.weights,
+            self.tolerance,
+        )
+        if count := int(picks.taken):
+            self.take(rows[np.asarray(picks.order)[:count]])
+            if floor > 0:
+                self.history.append((self.count, floor))
+        return np.asarray(picks.bound)[: len(rows)]

@@ -1,0 +1,107 @@
+"""How close an exact design is to the best of its size."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jaxdoe.data.copies import unused_rows
+from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.blocks import Blocking
+from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.estimability import spanning_rows
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.region import WHOLE, Region, listed
+from jaxdoe.problem.regression import regression
+from jaxdoe.runtime.guard import searching
+from jaxdoe.search.weights.driver import Method, solve
+from jaxdoe.search.weights.measure import Measure, Relaxation
+
+_ROUGH = 0.01
+
+
+def relaxation_of(
+    candidates: Candidates,
+    criterion: str,
+    prior: Prior | None,
+    existing: np.ndarray,
+    region: Region,
+    n: int,
+    replicates: bool,
+) -> tuple[Relaxation, Measure]:
+    """The problem of weights on listed candidates, and weights to start from.
+
+    Every design of n runs is such weights, so none can beat the best of them.
+    """
+    problem = regression(candidates, prior, existing, Blocking.of(np.zeros(1, int)))
+    available = unused_rows(candidates.table.values, existing[:0] if replicates else existing)
+    stock = Stock(candidates.blocks, available, n, replicates)
+    relaxation = Relaxation(problem, Goal(criterion, problem, region), n, stock.counts / n)
+    rows = stock.representatives(spanning_rows(problem))
+    rows = rows[stock.counts[rows] > 0]
+    if stock.counts[rows].sum() < n:
+        rows = np.union1d(rows, np.flatnonzero(stock.counts)[:n])
+    weights = np.minimum(relaxation.caps[rows], 1)
+    start = relaxation.measure(rows, weights / weights.sum(), _ROUGH)
+    if start is None:
+        raise ValueError(
+            "Every design is singular to working precision. Drop terms, or tighten the prior."
+        )
+    return relaxation, start
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """What it takes to bound the efficiency of `runs`, whose criterion has this `value`.
+
+    Blocks only take information away, so the best design without them bounds the best with them.
+    """
+
+    candidates: Candidates
+    criterion: str
+    prior: Prior | None
+    existing: np.ndarray
+    region: Region
+    replicates: bool
+    runs: np.ndarray
+    value: float
+
+    def result(self) -> tuple[float, str]:
+        """The bound, and a line that says it and what it covers."""
+        with searching():
+            candidates, scope = listed(self.candidates, self.runs)
+            # Between listed points there are others, so a ban on replicates binds nothing there.
+            replicates = self.replicates or (self.candidates.space is not None and scope != WHOLE)
+            bound = self._bound(candidates, replicates) if 0 < self.value < np.inf else 0.0
+        shown = np.floor(bound * 1e4 + 1e-6) / 100
+        rivals = f"the best {len(self.runs):,} runs by {self.criterion}"
+        return bound, f"at least {shown:.2f}% of {rivals} from {scope}"
+
+    def _bound(self, candidates: Candidates, replicates: bool) -> float:
+        n = len(self.runs)
+        relaxation, start = relaxation_of(
+            candidates, self.criterion, self.prior, self.existing, self.region, n, replicates
+        )
+        goal, total = relaxation.goal, n + len(self.existing)
+        ratio = self.value / goal.value(start.basis, total)
+        loss = start.loss + np.log(ratio) * (-1 if goal.kind.higher_is_better else 1)
+
+        # The design's own tangent often proves enough, above all for a long design.
+        basis = relaxation.problem.basis(candidates.model_matrix(self.runs, "runs"))
+        floor = start.floor
+        if basis is not None:
+            criterion, own = goal.at(basis)
+            scores, slack = relaxation.dual(criterion, basis, _ROUGH)
+            floor = max(floor, own / goal.degree - slack)
+            start = replace(start, scores=scores) if floor > start.floor else start
+        if loss - floor > 1e-6:
+            large = start.basis.shape[-1] > 30 or relaxation.caps.max() < 1 / 256
+            method = Method(
+                gradient_rounds=3 * large,
+                newton_rounds=8 if large else 16,
+                largest=1024,
+                sparse=False,
+            )
+            tol = float(np.clip((loss - floor) / 500, 1e-6, 1e-3 if large else 1e-4))
+            floor = max(floor, solve(relaxation, start, tol, method)[1])
+        return float(np.exp(min(floor - loss, 0)))

@@ -1,0 +1,76 @@
+"""The continuous coordinates of some runs, as a region for gradient steps."""
+
+import numpy as np
+
+from jaxdoe.core.coordinates import Polytope
+from jaxdoe.space.axis import nearest
+from jaxdoe.space.domain import Domain
+
+_CLEARANCE = 1e-6
+_SNAPPING, _DIGITS = 1e-4, 6
+
+
+class Continuum:
+    """Each run may move through its ranges, but keeps its levels and avoids what is forbidden.
+
+    A run is `origin` + `scale` × its coordinates, which span 1 for a range and are 0 for a level.
+    """
+
+    def __init__(self, domain: Domain, runs: np.ndarray) -> None:
+        self.domain, self.runs, region = domain, runs, domain.region
+        self.origin = np.where(region.is_range, region.low, runs)
+        self.scale = region.width
+        self.start = (runs - self.origin) / self.scale
+
+    def polytope(self) -> Polytope:
+        region, factors = self.domain.region, len(self.scale)
+        lower, upper = (
+            np.zeros(self.runs.shape),
+            np.tile(1.0 * region.is_range, (len(self.runs), 1)),
+        )
+        for rule in region.forbidden:
+            # One factor is enough to keep a run out. A level that does so leaves the ranges free.
+            columns = sorted(
+                (region.columns[name] for name in rule.terms), key=region.is_range.item
+            )
+            exposed = np.ones(len(self.runs), bool)
+            for k in columns:
+                guards = exposed & ~rule.covers(region.axes[k], self.runs[:, k])
+                exposed &= ~guards
+                if region.is_range[k]:
+                    low, high = (rule.terms[region.axes[k].name][0] - region.low[k]) / self.scale[k]
+                    at = self.start[:, k]
+                    under, over = guards & (at < low), guards & (at > high)
+                    upper[under, k] = np.minimum(upper[:, k], np.maximum(low - _CLEARANCE, at))[
+                        under
+                    ]
+                    lower[over, k] = np.maximum(lower[:, k], np.minimum(high + _CLEARANCE, at))[
+                        over
+                    ]
+        matrix, floor, ceiling, _ = (part[factors:] for part in region.walls)
+        taken = (self.origin - region.low) / self.scale @ matrix.T
+        return Polytope(lower, upper, matrix * region.is_range, floor - taken, ceiling - taken)
+
+    def settings(self, coordinates: np.ndarray) -> list[np.ndarray]:
+        """Feasible runs for these coordinates, from the neatest to the most exact.
+
+        A run that did not end up feasible stays where it was.
+        """
+        region, domain = self.domain.region, self.domain
+        exact = region.closest(self.origin + self.scale * coordinates)
+        exact = np.where(domain.feasible(exact)[:, None], exact, self.runs)
+        exact, found = domain.dials.snap(exact)
+        exact[~found] = self.runs[~found]
+        rounded, marked = exact.copy(), exact.copy()
+        for k in np.flatnonzero(region.is_range & (domain.dials.steps == 0)):
+            axis = region.axes[k]
+            rounded[:, k] = axis.closest(
+                exact[:, k].round(_DIGITS - int(np.log10(axis.width) // 1))
+            )
+            marks = axis.marks[nearest(axis.marks, exact[:, k])]
+            close = np.abs(marks - exact[:, k]) < _SNAPPING * axis.width
+            marked[:, k] = np.where(close, marks, rounded[:, k])
+        neater = [
+            np.where(domain.feasible(runs)[:, None], runs, exact) for runs in (marked, rounded)
+        ]
+        return [*neater, exact]

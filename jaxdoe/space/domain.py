@@ -1,0 +1,139 @@
+"""What a search asks of a space."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxdoe.data.checks import listing
+from jaxdoe.data.copies import first_copies
+from jaxdoe.data.factors import Factors
+from jaxdoe.space.dials import Dials
+from jaxdoe.space.feasible import Region
+from jaxdoe.space.groups import Free, Tied
+from jaxdoe.space.program import require_points
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Domain:
+    """A region that is not empty, handled as the product of its independent groups of factors.
+
+    Points are float64 rows × factors in the user's units, with a categorical factor as the
+    position of its level.
+    """
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self._groups: list[tuple[list[int], Free | Tied]] = []
+        for columns, part in region.split():
+            require_points(part)
+            self._groups.append((columns, Tied(part) if part.rules else Free(part.axes[0])))
+        self.dials = Dials(region)
+        if len(self.dials.columns) and not len(self.scatter(512, np.random.default_rng(0))):
+            names = listing(region.axes[k].name for k in self.dials.columns)
+            raise ValueError(f"No setting in the steps of {names} was found that keeps the rules.")
+
+    @property
+    def factors(self) -> Factors:
+        axes = self.region.axes
+        levels = {j: tuple(axis.levels) for j, axis in enumerate(axes) if axis.is_categorical}
+        low, high = np.array([axis.low for axis in axes]), np.array([axis.high for axis in axes])
+        return Factors(tuple(self.region.columns), levels, low, high, self.region.mixture)
+
+    @property
+    def is_finite(self) -> bool:
+        return not self.region.is_range.any()
+
+    @property
+    def inequalities(self) -> tuple[np.ndarray, np.ndarray]:
+        """A and b of A x ≤ b, without the factors' own bounds."""
+        matrix, bound, is_equality = self.region.system
+        return matrix[~is_equality], bound[~is_equality]
+
+    @property
+    def equalities(self) -> tuple[np.ndarray, np.ndarray]:
+        """E and e of E x = e, the mixture's sum included."""
+        matrix, bound, is_equality = self.region.system
+        return matrix[is_equality], bound[is_equality]
+
+    def to_frame(self, points: np.ndarray) -> "pd.DataFrame":
+        import pandas as pd
+
+        pairs = zip(self.region.axes, np.transpose(points), strict=True)
+        return pd.DataFrame({axis.name: axis.shown(values) for axis, values in pairs})
+
+    def feasible(self, points: np.ndarray) -> np.ndarray:
+        return self.region.feasible(points)
+
+    def grid_size(self, levels: int | Sequence[int]) -> int:
+        """At least the number of rows of `grid(levels)`."""
+        return math.prod(group.grid_size(counts) for group, counts in self._with_counts(levels))
+
+    def grid(self, levels: int | Sequence[int]) -> np.ndarray:
+        """The feasible points, perhaps none, with this many levels of every range, or of each."""
+        parts = [group.grid(counts) for group, counts in self._with_counts(levels)]
+        sizes = [len(part) for part in parts]
+        rows, stride = np.arange(math.prod(sizes)), np.cumprod([1, *sizes[:0:-1]])[::-1]
+        tiled = (part[rows // stride[k] % len(part)] for k, part in enumerate(parts))
+        points = self.dials.settings(self._joined(len(rows), tiled))
+        if len(self.dials.columns):
+            points = points[first_copies(points) == np.arange(len(points))]
+        return points
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Uniform feasible points."""
+        points = self.dials.settings(self._joined(n, (g.sample(n, rng) for _, g in self._groups)))
+        if len(points) < n:
+            # Steps and rules together left some without a setting, so the others repeat.
+            points = np.concatenate([points, self.scatter(512, rng)[: 512 * (not len(points))]])
+            points = np.concatenate([points, rng.choice(points, n)])[:n]
+        return points
+
+    def scatter(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Feasible points like a design's, with repeats: vertices, middles, some lattice points."""
+        return self.dials.settings(self._joined(n, (g.scatter(n, rng) for _, g in self._groups)))
+
+    def probe(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """About n feasible points off the lattice: uniform, and ever closer to the ranges' ends.
+
+        A decay can be over, or a cycle complete, between two points of the lattice.
+        """
+        points = self.scatter(n, rng)
+        region, shape = self.region, points.shape
+        depth = 10 ** rng.uniform(-6, 0, shape)
+        shares = np.where(rng.random(shape) < 0.7, depth, 1 - depth)
+        moved = region.is_range & (rng.random(shape) < 0.7)
+        points = self.dials.settings(np.where(moved, region.low + region.width * shares, points))
+        return np.concatenate([points[self.feasible(points)], self.sample(n // 2, rng)])
+
+    def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """Feasible points one move from any of the feasible `points`, with repeats.
+
+        A move changes a level, or follows a line to its ends, its middle and its lattice points:
+        all of those, or with `rng` a near one and a far one.
+        """
+        moves = [group.neighbours(points[:, columns], rng) for columns, group in self._groups]
+        found, start = points.take(np.concatenate([move.origins for move in moves]), axis=0), 0
+        for (columns, _), move in zip(self._groups, moves, strict=True):
+            found[start : start + len(move.points), columns] = move.points
+            start += len(move.points)
+        if len(self.dials.columns):
+            return np.concatenate([self.dials.settings(found), self.dials.clicks(points)])
+        return found
+
+    def quadrature(self) -> list[tuple[tuple[int, ...], np.ndarray, np.ndarray]]:
+        """Columns, nodes and weights of each independent group, for means over the space."""
+        return [(tuple(columns), *group.rule) for columns, group in self._groups]
+
+    def _with_counts(self, levels: int | Sequence[int]) -> list[tuple[Free | Tied, list[int]]]:
+        counts = levels if isinstance(levels, Sequence) else [int(levels)] * len(self.region.axes)
+        return [(group, [counts[j] for j in columns]) for columns, group in self._groups]
+
+    def _joined(self, n: int, parts: Iterable[np.ndarray]) -> np.ndarray:
+        points = np.empty((n, len(self.region.axes)))
+        for (columns, _), part in zip(self._groups, parts, strict=True):
+            points[:, columns] = part
+        return points

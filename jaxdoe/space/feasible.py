@@ -1,0 +1,144 @@
+"""Factors and the rules that tie them: which points are feasible."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxdoe.data.factors import Mixture
+from jaxdoe.space.axis import Axis
+
+
+class Linear(NamedTuple):
+    """The sum of `terms[name]` times each factor is at most `bound`, or equal to it."""
+
+    label: str
+    terms: dict[str, float]
+    bound: float
+    is_equality: bool = False
+    is_mixture: bool = False
+
+
+class Forbidden(NamedTuple):
+    """No point has every factor in one of its `terms[name]`: closed intervals, a row each."""
+
+    label: str
+    terms: dict[str, np.ndarray]
+
+    def covers(self, axis: Axis, values: np.ndarray, clearance: float = 0.0) -> np.ndarray:
+        """Whether each value is in an interval, or within `clearance` of a range's width of it."""
+        low, high = self.terms[axis.name].T
+        reach = axis.tolerance + clearance * axis.width * axis.is_range
+        return ((values[:, None] >= low - reach) & (values[:, None] <= high + reach)).any(axis=1)
+
+
+class System(NamedTuple):
+    """The linear rules in the user's units: matrix @ x ≤ bound, or = in the rows of equalities."""
+
+    matrix: np.ndarray
+    bound: np.ndarray
+    is_equality: np.ndarray
+
+
+class Walls(NamedTuple):
+    """lower ≤ matrix @ u ≤ upper, within `tolerance`, for points u scaled to the unit cube.
+
+    The factors' own bounds come first, then the linear rules. A row's largest entry is ±1, so
+    neither the factors' units nor a constraint's matter.
+    """
+
+    matrix: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    tolerance: np.ndarray
+
+
+class Region:
+    """Points are rows × factors, in the user's units."""
+
+    def __init__(self, axes: tuple[Axis, ...], rules: tuple[Linear | Forbidden, ...]) -> None:
+        self.axes, self.rules = axes, rules
+        self.columns = {axis.name: column for column, axis in enumerate(axes)}
+        self.linear = [rule for rule in rules if isinstance(rule, Linear)]
+        self.forbidden = [rule for rule in rules if isinstance(rule, Forbidden)]
+        self.low = np.array([axis.low for axis in axes])
+        self.width = np.array([axis.width for axis in axes])
+        self.is_range = np.array([axis.is_range for axis in axes])
+
+    @cached_property
+    def mixture(self) -> Mixture | None:
+        for rule in self.linear:
+            if rule.is_mixture:
+                return Mixture(tuple(sorted(self.columns[name] for name in rule.terms)), rule.bound)
+        return None
+
+    @cached_property
+    def system(self) -> System:
+        rows = [[rule.terms.get(name, 0.0) for name in self.columns] for rule in self.linear]
+        matrix = np.reshape(rows, (-1, len(self.axes)))
+        bound = np.array([rule.bound for rule in self.linear])
+        return System(matrix, bound, np.array([rule.is_equality for rule in self.linear], bool))
+
+    @cached_property
+    def walls(self) -> Walls:
+        system, size = self.system, len(self.axes)
+        scale = np.abs(system.matrix * self.width).max(axis=1)
+        matrix = np.vstack([np.eye(size), system.matrix * self.width / scale[:, None]])
+        bound = (system.bound - system.matrix @ self.low) / scale
+        lower = np.r_[np.zeros(size), np.where(system.is_equality, bound, -np.inf)]
+        tolerance = np.abs(matrix) @ [axis.tolerance / axis.width for axis in self.axes]
+        return Walls(matrix, lower, np.r_[np.ones(size), bound], tolerance)
+
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        """Points × walls: the values that the walls bound."""
+        unit = (points - self.low) / self.width
+        return np.hstack([unit, unit @ self.walls.matrix[len(self.axes) :].T])
+
+    def obeys(self, points: np.ndarray, clearance: float = 0.0) -> np.ndarray:
+        """Whether each point keeps the bounds and the rules. It may lie between levels."""
+        _, lower, upper, tolerance = self.walls
+        heights = self.heights(points)
+        good = ((heights >= lower - tolerance) & (heights <= upper + tolerance)).all(axis=1)
+        for rule in self.forbidden:
+            columns = [self.columns[name] for name in rule.terms]
+            hits = [rule.covers(self.axes[j], points[:, j], clearance) for j in columns]
+            good &= ~np.all(hits, axis=0)
+        return good
+
+    def feasible(self, points: np.ndarray) -> np.ndarray:
+        good = self.obeys(points)
+        for column in np.flatnonzero(~self.is_range):
+            good &= self.axes[column].holds(points[:, column])
+        return good
+
+    def closest(self, points: np.ndarray) -> np.ndarray:
+        """The points with every factor exactly on a level or within its range."""
+        return np.column_stack([axis.closest(points[:, j]) for j, axis in enumerate(self.axes)])
+
+    def slopes(self, directions: np.ndarray) -> np.ndarray:
+        """Directions × walls: how fast each height changes, and exactly 0 along a wall."""
+        unit = directions / self.width
+        slopes = unit @ self.walls.matrix.T
+        return np.where(np.abs(slopes) > 1e-11 * np.abs(unit).max(axis=1)[:, None], slopes, 0.0)
+
+    def chord(self, heights: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest step along each line that stays within the walls."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = (self.walls.lower - heights) / slopes, (self.walls.upper - heights) / slopes
+        least = np.where(slopes == 0, -np.inf, np.minimum(*ends)).max(axis=1)
+        greatest = np.where(slopes == 0, np.inf, np.maximum(*ends)).min(axis=1)
+        return np.minimum(least, 0), np.maximum(greatest, 0)
+
+    def split(self) -> Iterator[tuple[list[int], "Region"]]:
+        """The smallest groups of columns that no rule ties to another, and the region of each."""
+        group = np.arange(len(self.axes))
+        for rule in self.rules:
+            tied = group[[self.columns[name] for name in rule.terms]]
+            group[np.isin(group, tied)] = tied.min()
+        for first in np.unique(group):
+            columns = np.flatnonzero(group == first).tolist()
+            axes = tuple(self.axes[column] for column in columns)
+            names = {axis.name for axis in axes}
+            rules = tuple(rule for rule in self.rules if names.issuperset(rule.terms))
+            yield columns, Region(axes, rules)

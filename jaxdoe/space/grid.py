@@ -1,0 +1,67 @@
+"""The feasible points of a grid, listed without listing the others."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxdoe.space.feasible import Region
+
+
+def grid_bound(region: Region, counts: Sequence[int]) -> int:
+    """At least the number of grid points, when each range has its `counts` of levels."""
+    pairs = zip(region.axes, counts, strict=True)
+    sizes = [count if axis.is_range else len(axis.levels) for axis, count in pairs]
+    if region.mixture is None:
+        return math.prod(sizes)
+    components = region.mixture.components
+    blends = math.comb(counts[components[0]] + len(components) - 2, len(components) - 1)
+    return blends * math.prod(size for j, size in enumerate(sizes) if j not in components)
+
+
+def grid_values(region: Region, counts: Sequence[int]) -> list[np.ndarray]:
+    """Each factor's values. A mixture's divide what the lower bounds leave of the total."""
+    values = [axis.spaced(count) for axis, count in zip(region.axes, counts, strict=True)]
+    for j in region.mixture.components if region.mixture else ():
+        axis = region.axes[j]
+        shares = np.linspace(0, 1, counts[j]) if spare(region) > axis.tolerance else np.zeros(1)
+        values[j] = axis.neat(axis.low + spare(region) * shares)
+    return values
+
+
+def spare(region: Region) -> float:
+    """What a mixture's lower bounds leave of its total."""
+    assert region.mixture is not None
+    return max(region.mixture.total - region.low[list(region.mixture.components)].sum(), 0.0)
+
+
+def combinations(
+    region: Region, values: Sequence[np.ndarray], most: float = math.inf
+) -> np.ndarray | None:
+    """The feasible combinations of `values`, or None if listing them takes more than `most` rows.
+
+    Rows grow by a factor at a time, and are dropped once no later values can save a linear rule.
+    """
+    size = len(values)
+    matrix, lower, upper, tolerance = (part[size:] for part in region.walls)
+    values = [v[v <= axis.high] for axis, v in zip(region.axes, values, strict=True)]
+    shares = [
+        np.outer((values[j] - region.low[j]) / region.width[j], matrix[:, j]) for j in range(size)
+    ]
+    floor = lower - tolerance - sum(share.max(axis=0) for share in shares)
+    ceiling = upper + tolerance - sum(share.min(axis=0) for share in shares)
+
+    points, heights = np.empty((1, 0)), np.zeros((1, len(matrix)))
+    for column, share in zip(values, shares, strict=True):
+        floor, ceiling = floor + share.max(axis=0), ceiling + share.min(axis=0)
+        kept, count = [], 0
+        for added in share:
+            is_viable = (heights >= floor - added) & (heights <= ceiling - added)
+            kept.append(np.flatnonzero(is_viable.all(axis=1)))
+            if (count := count + len(kept[-1])) > most:
+                return None
+        rows, levels = np.concatenate(kept), np.repeat(range(len(kept)), list(map(len, kept)))
+        order = np.argsort(rows, kind="stable")
+        rows, levels = rows[order], levels[order]
+        points, heights = np.c_[points[rows], column[levels]], heights[rows] + share[levels]
+    return points[region.obeys(points)]

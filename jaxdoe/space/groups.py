@@ -1,0 +1,131 @@
+"""The independent parts of a space: a free factor, or factors that rules tie together."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from jaxdoe.space import quadrature
+from jaxdoe.space.axis import LANDMARK_SHARE, Axis, nearest
+from jaxdoe.space.feasible import Region
+from jaxdoe.space.grid import combinations, grid_bound, grid_values
+from jaxdoe.space.moves import Mover, Moves
+from jaxdoe.space.program import CLEARANCE, Extent, Program
+from jaxdoe.space.sampling import Sampler
+
+MOST_LISTED = 2**16
+_WALKERS = 192
+_HOPS = 16
+
+
+class Free:
+    """A factor that no rule mentions. Its points are one column."""
+
+    def __init__(self, axis: Axis) -> None:
+        self.axis = axis
+
+    def grid_size(self, counts: Sequence[int]) -> int:
+        return counts[0] if self.axis.is_range else len(self.axis.levels)
+
+    def grid(self, counts: Sequence[int]) -> np.ndarray:
+        return self.axis.spaced(counts[0])[:, None]
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self.axis.quantile(rng.random((n, 1)))
+
+    def scatter(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        marks = self.axis.marks
+        chosen = rng.integers(len(marks), size=n)
+        if not self.axis.is_categorical and len(marks) > 3:
+            landmark = np.array([0, 0, len(marks) // 2, -1, -1])[rng.integers(5, size=n)]
+            chosen = np.where(rng.random(n) < LANDMARK_SHARE, landmark, chosen)
+        return marks[chosen, None]
+
+    def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> Moves:
+        marks, last = self.axis.marks, len(self.axis.marks) - 1
+        if rng and self.axis.is_range:
+            chosen = np.tile([0, last // 2, last, 0, 0], (len(points), 1))
+            near = nearest(marks, points[:, 0]) + 2 * rng.integers(2, size=len(points)) - 1
+            chosen[:, 3], chosen[:, 4] = near.clip(0, last), rng.integers(1, last, len(points))
+            targets = marks[chosen]
+        else:
+            targets = np.broadcast_to(marks, (len(points), len(marks)))
+        origins, stops = np.nonzero(np.abs(targets - points) > self.axis.tolerance)
+        return Moves(origins, targets[origins, stops, None])
+
+    @cached_property
+    def rule(self) -> quadrature.Rule:
+        if self.axis.is_range:
+            return quadrature.gauss_legendre(self.axis)
+        return quadrature.equal_weights(self.axis.values[:, None])
+
+
+class Tied:
+    """Factors that share rules. What is costly to work out waits until it is needed."""
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+
+    def grid_size(self, counts: Sequence[int]) -> int:
+        return grid_bound(self.region, counts) if self._listed is None else len(self._listed)
+
+    def grid(self, counts: Sequence[int]) -> np.ndarray:
+        points = combinations(self.region, grid_values(self.region, counts))
+        assert points is not None
+        return points
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self._sampler.draw(n, rng) if self._listed is None else rng.choice(self._listed, n)
+
+    def scatter(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice(self._stock if self._listed is None else self._listed, n)
+
+    def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> Moves:
+        return self._mover.neighbours(points, rng)
+
+    @cached_property
+    def rule(self) -> quadrature.Rule:
+        if self._listed is not None:
+            return quadrature.equal_weights(self._listed)
+        return quadrature.conical_product(self.region) or quadrature.quasi_monte_carlo(
+            self._sampler
+        )
+
+    @cached_property
+    def _listed(self) -> np.ndarray | None:
+        """Every feasible point, if they are few."""
+        if self.region.is_range.any():
+            return None
+        return combinations(self.region, [axis.values for axis in self.region.axes], MOST_LISTED)
+
+    @cached_property
+    def _extent(self) -> Extent:
+        return Program(self.region).extent()
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.region, self._extent)
+
+    @cached_property
+    def _mover(self) -> Mover:
+        return Mover(self.region, self._extent)
+
+    @cached_property
+    def _stock(self) -> np.ndarray:
+        """Design-like points: short random walks from vertices and from lattice points."""
+        region, mover, rng = self.region, self._mover, np.random.default_rng(0)
+        vertices = self._extent.vertices.copy()
+        uniform = self.sample(_WALKERS, rng)
+        sources = [
+            mover.tidy(vertices, np.ones(vertices.shape, bool)),
+            np.hstack([Free(axis).scatter(16 * _WALKERS, rng) for axis in region.axes]),
+            mover.rounded(uniform),
+        ]
+        # A vertex that grazes a forbidden range is no setting that anyone would choose.
+        sources = [points[region.obeys(points, 2 * CLEARANCE)] for points in sources]
+        sources = [points for points in sources if len(points)] or [uniform]
+        walk = [np.vstack([rng.choice(points, _WALKERS) for points in sources])]
+        for _ in range(_HOPS):
+            walk.append(mover.hop(walk[-1], rng))
+        # Walks drift inwards, so their starts count several times.
+        return np.vstack(walk[:1] * (_HOPS // 4) + walk)

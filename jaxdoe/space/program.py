@@ -1,0 +1,151 @@
+"""A region as a mixed-integer linear program, which finds points that random trials would miss."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxdoe.space.feasible import Forbidden, Region
+
+# How far a solution keeps from a forbidden range, as a share of the factor's range. A program
+# has no strict inequalities, and the solver takes anything within 1e-6 of an integer for one.
+CLEARANCE = 1e-5
+# Walls are magnified so that the solver's absolute tolerance is no looser than theirs.
+_MAGNIFIED = 1e3
+_ATTEMPTS = 100
+
+
+class Extent(NamedTuple):
+    """The least and the greatest height of each wall over the region, and points that reach them.
+
+    A wall that involves no range keeps its declared bounds.
+    """
+
+    least: np.ndarray
+    greatest: np.ndarray
+    vertices: np.ndarray
+
+
+class Program:
+    """Its variables lie in [0, 1]: the scaled factors, a margin, then binary indicators."""
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self._margin = len(region.axes)
+        self._size = self._margin + 1
+        self._rows: list[tuple[dict[int, float], float, float]] = []
+        self._levels = {j: self._choice(j) for j in np.flatnonzero(~region.is_range).tolist()}
+        for rule in region.forbidden:
+            ways_out = [way for name in rule.terms for way in self._ways_out(rule, name)]
+            self._rows.append((dict.fromkeys(ways_out, 1.0), 1, np.inf))
+        self._involves_range = region.walls.matrix[:, region.is_range].any(axis=1)
+
+    def any_point(self) -> np.ndarray:
+        """One feasible point as a row, or no row if the region is empty."""
+        return self._solve(np.zeros(self._margin + 1))
+
+    def extent(self) -> Extent:
+        matrix, lower, upper, _ = self.region.walls
+        ends, vertices = np.array([lower, upper]), [self.any_point()]
+        for wall in np.flatnonzero(self._involves_range & (lower < upper)):
+            for end, sign in enumerate((1, -1)):
+                vertices.append(self._solve(np.r_[sign * matrix[wall], 0]))
+                if len(vertices[-1]):
+                    ends[end, wall] = self.region.heights(vertices[-1])[0, wall]
+        # The unit cube bounds what the solver did not.
+        least = np.maximum(ends[0], np.minimum(matrix, 0).sum(axis=1))
+        return Extent(least, np.maximum(ends[1], least), np.vstack(vertices))
+
+    def centre(self, extent: Extent) -> np.ndarray:
+        """The point, as a row, that is farthest from the walls in proportion to their extents."""
+        room = (extent.greatest - extent.least) * self._involves_range
+        found = self._solve(np.r_[np.zeros(self._margin), -1], room)
+        return found if len(found) else extent.vertices[:1]
+
+    def _solve(self, cost: np.ndarray, room: np.ndarray | float = 0.0) -> np.ndarray:
+        """Minimise `cost`, keeping margin × `room` from each wall."""
+        from scipy.optimize import milp
+
+        is_binary = np.arange(self._size) > self._margin
+        constraints = self._constraints(room)
+        solve = partial(milp, np.pad(cost, (0, self._size - len(cost))), options={"mip_rel_gap": 0})
+        for _ in range(_ATTEMPTS):
+            x = solve(integrality=is_binary, bounds=(0, 1), constraints=constraints).x
+            if x is None:
+                break
+            is_on = is_binary & (x > 0.5)
+            if not len(point := self._point(x)) and is_on.any():
+                # The solver took a near-integer for one. Try its choice exactly, else rule it out.
+                x = solve(bounds=(is_on, is_on | ~is_binary), constraints=constraints).x
+                point = self._point(x)
+            if len(point) or not is_on.any():
+                return point
+            constraints.append((is_on[None] * 1.0, 0, is_on.sum() - 1))
+        return self._point(None)
+
+    def _point(self, solution: np.ndarray | None) -> np.ndarray:
+        """The solution's factors as a row, or no row unless it is truly feasible."""
+        if solution is None:
+            return np.empty((0, self._margin))
+        region = self.region
+        point = region.closest(region.low + region.width * solution[None, : self._margin])
+        return point[region.obeys(point)]
+
+    def _constraints(self, room: np.ndarray | float) -> list[tuple[Any, Any, Any]]:
+        """Matrices, each with the lower and upper bounds of its rows."""
+        matrix, lower, upper, _ = self.region.walls
+        above, below = np.zeros((2, len(matrix), self._size))
+        above[:, : self._margin] = below[:, : self._margin] = matrix
+        above[:, self._margin], below[:, self._margin] = -room, room
+        logic = np.zeros((len(self._rows), self._size))
+        for row, (terms, _, _) in zip(logic, self._rows, strict=True):
+            row[list(terms)] = list(terms.values())
+        return [
+            (_MAGNIFIED * above, _MAGNIFIED * lower, np.inf),
+            (_MAGNIFIED * below, -np.inf, _MAGNIFIED * upper),
+            (logic, [row[1] for row in self._rows], [row[2] for row in self._rows]),
+        ]
+
+    def _indicators(self, count: int) -> list[int]:
+        self._size += count
+        return list(range(self._size - count, self._size))
+
+    def _choice(self, column: int) -> np.ndarray:
+        """An indicator for each level of a factor. Exactly one is on, and it sets the factor."""
+        axis = self.region.axes[column]
+        indicators = self._indicators(len(axis.values))
+        scaled = dict(zip(indicators, (axis.values - axis.low) / axis.width, strict=True))
+        self._rows += [(dict.fromkeys(indicators, 1.0), 1, 1), ({column: -1.0} | scaled, 0, 0)]
+        return np.array(indicators)
+
+    def _ways_out(self, rule: Forbidden, name: str) -> list[int]:
+        """Indicators that are on only where this factor escapes the rule."""
+        column = self.region.columns[name]
+        axis = self.region.axes[column]
+        if not axis.is_range:
+            return self._levels[column][~rule.covers(axis, axis.values)].tolist()
+        low, high = (rule.terms[name][0] - axis.low) / axis.width
+        below, above = self._indicators(2)
+        # An indicator that is off loosens its row by 2, more than the whole range.
+        self._rows.append(({column: 1, below: 2}, -np.inf, low - CLEARANCE + 2))
+        self._rows.append(({column: 1, above: -2}, high + CLEARANCE - 2, np.inf))
+        return [below, above]
+
+
+def require_points(region: Region) -> None:
+    """Refuse an empty region, naming rules that conflict and that are all needed to."""
+    if not region.rules or len(Program(region).any_point()):
+        return
+    rules = region.rules
+    for label in dict.fromkeys(rule.label for rule in rules):
+        others = tuple(rule for rule in rules if rule.label != label)
+        if not len(Program(Region(region.axes, others)).any_point()):
+            rules = others
+    labels = list(dict.fromkeys(rule.label for rule in rules))
+    involved = [axis for axis in region.axes if any(axis.name in rule.terms for rule in rules)]
+    values = "; ".join(f"{axis.name}: {axis}" for axis in involved[:8])
+    raise ValueError(
+        f"The space is empty: no point satisfies {' together with '.join(labels)}. Relax "
+        f"{'it' if len(labels) == 1 else 'one of them'}, or widen the factors "
+        f"({values}{'; ...' if involved[8:] else ''})."
+    )

@@ -1,0 +1,37 @@
+import tracemalloc
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import truth
+
+import jaxdoe as doe
+from jaxdoe.runtime.chunks import Blocks, leading
+
+
+@pytest.mark.parametrize("place", [np.asarray, np.asfortranarray, jnp.asarray])
+@pytest.mark.parametrize("hold", [Blocks.of, Blocks.over])
+def test_host_and_device_tables_behave_alike(hold, place, float64):
+    values = truth.cloud(700, 3)
+    blocks, rows = hold(place(values), 256), np.array([699, 3, 3, 256])
+    np.testing.assert_array_equal(blocks.take(rows), values[rows])
+    np.testing.assert_array_equal(blocks.subset(rows).map(jnp.negative), -values[rows])
+    np.testing.assert_array_equal(blocks.resized(64).map(jnp.negative), -values)
+    np.testing.assert_array_equal(blocks.transform(jnp.negative).take(rows), -values[rows])
+
+
+@pytest.mark.parametrize(("verb", "share"), [(doe.kennard_stone, 0.9), (doe.optimal, 0.5)])
+def test_a_mapped_file_is_read_in_blocks(verb, share, tmp_path, optimised):
+    table = truth.cloud(400_000, 24)
+    np.save(tmp_path / "table.npy", table)
+    mapped, expected = np.load(tmp_path / "table.npy", mmap_mode="r"), verb(table, 30).indices
+    tracemalloc.start()
+    found, peak = verb(mapped, 30).indices, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, expected)
+    assert peak < share * table.nbytes
+
+
+def test_leading_gives_ties_to_the_lowest_and_skips_minus_infinity():
+    assert leading(np.array([1, 2 - 1e-12, 3, 2, 2 + 1e-12]), 2).tolist() == [1, 2]
+    assert leading(np.array([-np.inf, 0, -np.inf]), 2).tolist() == [1]
