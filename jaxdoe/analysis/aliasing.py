@@ -24,7 +24,7 @@ def omitted_terms(candidates: Candidates, runs: np.ndarray) -> tuple[list[str], 
     if sum(sizes) > _MOST_FACTOR_COLUMNS or not all(sizes):
         return [], runs[:, :0]
     quadratic = replace(
-        candidates, inputs=candidates.blocks, model=build_model("quadratic", factors)
+        candidates, inputs=candidates.chunks, model=build_model("quadratic", factors)
     )
     own, wider = sample_terms(candidates), sample_terms(quadratic)
     residuals = wider - own @ np.linalg.lstsq(own, wider)[0]

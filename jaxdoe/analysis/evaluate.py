@@ -10,16 +10,16 @@ from jaxdoe.analysis.terms import Estimates, inflation, power, typical_rows
 from jaxdoe.data.checks import listing, positive_number, probability
 from jaxdoe.data.labels import label_codes
 from jaxdoe.data.table import matching
-from jaxdoe.designs.design import Design, scene_of
+from jaxdoe.designs.design import Design, plot_data_of
 from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.criteria import CRITERIA, Goal, criterion_name
+from jaxdoe.problem.criteria import CRITERIA, Objective, criterion_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import Region
 from jaxdoe.problem.regression import regression
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.search.weights.bound import Proof
 
 
@@ -66,7 +66,7 @@ def evaluate(
     if isinstance(runs, Design):
         runs, blocks = runs.runs, runs.blocks if blocks is None else blocks
 
-    with searching():
+    with guarded():
         pool = read_candidates(candidates, model, prior)
         points = matching(runs, pool.factors, "runs")
         if not len(points):
@@ -81,7 +81,7 @@ def evaluate(
         criteria = {k: 0.0 if kind.higher_is_better else np.inf for k, kind in CRITERIA.items()}
         variance = np.full(101, np.inf)
         if basis is not None:
-            criteria = {k: Goal(k, problem, where).value(basis, len(points)) for k in CRITERIA}
+            criteria = {k: Objective(k, problem, where).value(basis, len(points)) for k in CRITERIA}
             variances = where.variances(where.uniform, basis)
             if pool.is_stacked:
                 with np.errstate(divide="ignore"):
@@ -119,6 +119,6 @@ def evaluate(
         chances,
         pandas.DataFrame(alias_matrix(estimates, others)[: len(names)], list(names), omitted),
         pandas.DataFrame(correlations(columns), varying, varying),
-        scene_of(pool.table, points[:0], points),
+        plot_data_of(pool.table, points[:0], points),
         Proof(pool, name, prior, points[:0], where, bool(replicates), points, criteria[name]),
     )

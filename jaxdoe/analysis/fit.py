@@ -16,7 +16,7 @@ from jaxdoe.plots.runs import MOST_POINTS
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.discrepancy import require_one_order
 from jaxdoe.problem.estimability import observed_root
-from jaxdoe.problem.posterior import LEARNT, Belief, believed, read_estimator, with_error
+from jaxdoe.problem.posterior import LEARNT, Posterior, posterior_of, read_estimator, with_error
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.responses import read_responses, response_name
@@ -68,86 +68,88 @@ def fit(
             data = read_candidates(runs, model, prior, "runs", response)
             rows = np.asarray(data.table.values)
         require_one_order(kernel, runs, data.factors.names)
-        belief = believed(data, prior, rows, read_responses(y, runs, len(rows), "runs"))
-    return fitted(belief, estimator, kernel, noise_variance, response or getattr(y, "name", None))
+        posterior = posterior_of(data, prior, rows, read_responses(y, runs, len(rows), "runs"))
+    return fitted(
+        posterior, estimator, kernel, noise_variance, response or getattr(y, "name", None)
+    )
 
 
 def fitted(
-    belief: Belief,
+    posterior: Posterior,
     estimator: str,
     kernel: Any = None,
     noise_variance: float | None = None,
     response: str | None = None,
 ) -> Fit:
     """`fit`, on runs that have been read and coded."""
-    data, prior, rows = belief.candidates, belief.prior, belief.runs
+    data, prior, rows = posterior.candidates, posterior.prior, posterior.runs
     with jax.enable_x64(True):
-        seen = np.flatnonzero(belief.seen)
+        seen = np.flatnonzero(posterior.seen)
         if not len(seen):
             raise ValueError("y has no responses yet, so there is nothing to fit.")
         if prior is None:
-            observed_root(data, belief.folded[:, :-1], "runs")
+            observed_root(data, posterior.folded[:, :-1], "runs")
         if estimator == "gp":
-            belief = with_error(belief, estimator, kernel, noise_variance, rows)
+            posterior = with_error(posterior, estimator, kernel, noise_variance, rows)
         else:
-            belief = belief.revised(estimator, False)
-        predictor, degrees = _solved(belief, estimator)
+            posterior = posterior.revised(estimator, False)
+        predictor, degrees = _solved(posterior, estimator)
         shown = seen[scattered(len(seen), MOST_POINTS)]
         kept = data.on(rows[shown])
 
     kind = "Least-squares" if prior is None else "Bayesian"
     blank = f", leaving out {len(rows) - len(seen):,} with no response" * (len(seen) < len(rows))
     summary = {"factors": described_factors(data.factors), "model": described_model(data.model)}
-    summary |= belief.summary()
+    summary |= posterior.summary()
     summary.setdefault("noise", f"variance {predictor.noise:.4g}" if degrees else "unknown")
     return Fit(
         data.model.to_coded @ predictor.coefficients,
         np.linalg.norm(data.model.to_coded @ predictor.factor, axis=1),
         data.model.names,
         predictor.noise,
-        belief.worth,
-        belief.error and belief.error.kernel,
-        f"{'Gaussian-process' if belief.error else kind} fit to {len(seen):,} runs{blank}",
+        posterior.worth,
+        posterior.error and posterior.error.kernel,
+        f"{'Gaussian-process' if posterior.error else kind} fit to {len(seen):,} runs{blank}",
         summary,
         kept,
-        belief.y[shown],
+        posterior.y[shown],
         str(response or "response"),
         predictor,
         degrees,
     )
 
 
-def _solved(belief: Belief, estimator: str) -> tuple[Predictor, float]:
+def _solved(posterior: Posterior, estimator: str) -> tuple[Predictor, float]:
     """The posterior, and the degrees of freedom that its variances have."""
-    whitened, cholesky = belief.whitened(estimator)
-    known = np.pad(belief.root / np.sqrt(belief.variance), ((0, 0), (0, 1)))
+    whitened, cholesky = posterior.whitened(estimator)
+    known = np.pad(posterior.root / np.sqrt(posterior.variance), ((0, 0), (0, 1)))
     folded = square_root(whitened, known)
     factor = np.linalg.inv(folded[:-1, :-1])
     shift, count = factor @ folded[:-1, -1], len(whitened)
-    degrees = _degrees(belief)
+    degrees = _degrees(posterior)
     unknown = 1 if degrees else np.nan
-    if belief.error is None or cholesky is None:
-        noise = belief.variance * unknown
-        return Predictor(belief.mean + shift, factor * unknown, noise, None), degrees
-    placed, size = belief.error.placed(belief.candidates.factors), bucket(count, 64)
+    if posterior.error is None or cholesky is None:
+        noise = posterior.variance * unknown
+        return Predictor(posterior.mean + shift, factor * unknown, noise, None), degrees
+    placed, size = posterior.error.placed(posterior.candidates.factors), bucket(count, 64)
     whitening = np.pad(np.linalg.inv(cholesky), (0, size - count))
     process = Process(
         placed,
-        padded(placed.places(belief.runs[belief.seen]), size),
+        padded(placed.places(posterior.runs[posterior.seen]), size),
         whitening,
         padded(whitened[:, :-1], size, 0),
         (whitened[:, -1] - whitened[:, :-1] @ shift) @ whitening[:count],
     )
-    noise = belief.error.noise * unknown
-    return Predictor(belief.mean + shift, factor * unknown, noise, process), degrees
+    noise = posterior.error.noise * unknown
+    return Predictor(posterior.mean + shift, factor * unknown, noise, process), degrees
 
 
-def _degrees(belief: Belief) -> float:
+def _degrees(posterior: Posterior) -> float:
     """Infinite if the errors' size is given. A kernel that is learnt uses some up."""
-    count, error = int(belief.seen.sum()), belief.error
-    if belief.prior is not None:
-        return count + NOISE_DEGREES if belief.is_adaptive else np.inf
-    spare = count - len(belief.mean)
+    count, error = int(posterior.seen.sum()), posterior.error
+    if posterior.prior is not None:
+        return count + NOISE_DEGREES if posterior.is_adaptive else np.inf
+    spare = count - len(posterior.mean)
     if error is not None and error.origin == LEARNT:
         return spare - len(error.names) - 2
     is_given = error is not None and "as given" in (error.origin, error.noise_origin)

@@ -14,7 +14,7 @@ from jaxdoe.data.table import matching
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.plots.diagnostics import draw_predictions
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.chunks import Chunks, chunk_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,12 +81,12 @@ class Fit(Summarised):
         predictor, terms = self._predictor, self._runs.model.terms
         width = len(self.terms) + (len(predictor.process.places) if predictor.process else 0)
         with jax.enable_x64(True):
-            blocks = Blocks.of(rows, block_rows(len(rows), width))
-            mean = blocks.map(lambda block: predictor.mean(block, terms))
+            chunks = Chunks.of(rows, chunk_rows(len(rows), width))
+            mean = chunks.map(lambda chunk: predictor.mean(chunk, terms))
             self._runs.model_matrix(rows[~np.isfinite(mean)], "table")
             if not return_std:
                 return mean
-            return mean, blocks.map(lambda block: predictor.deviation(block, terms))
+            return mean, chunks.map(lambda chunk: predictor.deviation(chunk, terms))
 
     def _rows(self) -> list[list[str]]:
         rows = zip(self.terms, self.coefficients, self.standard_errors, strict=True)

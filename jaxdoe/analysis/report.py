@@ -9,7 +9,7 @@ import numpy as np
 from jaxdoe.data.checks import suggestion
 from jaxdoe.designs.summary import Proven
 from jaxdoe.plots import diagnostics
-from jaxdoe.plots.runs import Scene
+from jaxdoe.plots.runs import PlotData
 
 if TYPE_CHECKING:
     import pandas
@@ -44,7 +44,7 @@ class Report(Proven):
     power: Mapping[str, float]
     aliasing: "pandas.DataFrame"
     correlation: "pandas.DataFrame"
-    scene: Scene = field(repr=False)
+    plot_data: PlotData = field(repr=False)
     proof: Any = None
 
     def plot(
@@ -57,7 +57,7 @@ class Report(Proven):
         if kind not in _PLOTS:
             raise ValueError(f"There is no plot {kind!r}. {suggestion(kind, _PLOTS)}")
         if kind == "runs":
-            return self.scene.draw(0, 1 if len(self.scene.names) > 1 else None, ax)
+            return self.plot_data.draw(0, 1 if len(self.plot_data.names) > 1 else None, ax)
         if kind == "correlation":
             names = list(self.correlation.columns)
             return diagnostics.correlation_map(

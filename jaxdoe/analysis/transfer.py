@@ -14,12 +14,12 @@ from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.discrepancy import is_family
 from jaxdoe.problem.estimability import observed_root, spanning_subset
 from jaxdoe.problem.learning import LEARNT_FAMILY, default_error, learnt_error
-from jaxdoe.problem.posterior import believed
+from jaxdoe.problem.posterior import posterior_of
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
 from jaxdoe.problem.responses import read_responses, response_name
 from jaxdoe.problem.source import Source
-from jaxdoe.runtime.chunks import Blocks, scattered
+from jaxdoe.runtime.chunks import Chunks, scattered
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
 # source. A worth of w expects terms / w.
@@ -103,25 +103,25 @@ def transfer(
     with jax.enable_x64(True):
         data = read_candidates(source, model, None, "source", response_name(y, source, model, None))
         rows = np.asarray(data.table.values)
-        belief = believed(data, None, rows, read_responses(y, source, len(rows), "source"))
-        seen, count = belief.seen, len(belief.mean)
+        posterior = posterior_of(data, None, rows, read_responses(y, source, len(rows), "source"))
+        seen, count = posterior.seen, len(posterior.mean)
         if seen.sum() <= count:
             raise ValueError(
                 f"source has {seen.sum()} responses, and needs more than the model's {count} "
                 "terms to tell the noise. Choose a smaller model, or write a Prior by hand."
             )
-        rows, terms, residuals = rows[seen], belief.terms[seen], belief.residuals[seen]
-        root = observed_root(data, belief.folded[:, :-1], "source")
+        rows, terms, residuals = rows[seen], posterior.terms[seen], posterior.residuals[seen]
+        root = observed_root(data, posterior.folded[:, :-1], "source")
         typical = rows[scattered(len(rows), _TYPICAL_ROWS)]
         error = learnt_error(
-            default_error(kernel, data.factors, typical, belief.variance, True),
+            default_error(kernel, data.factors, typical, posterior.variance, True),
             (True, True),
             data.factors,
             (rows, terms, residuals),
-            root / np.sqrt(belief.variance),
+            root / np.sqrt(posterior.variance),
             "learnt from the source",
         )
-        remoteness = Blocks.of(rows, _TYPICAL_ROWS).map(
+        remoteness = Chunks.of(rows, _TYPICAL_ROWS).map(
             remoteness_of, Bulk.of(typical, data.factors)
         )
         error = replace(error, growth=error.growth.observed(remoteness, residuals))
@@ -129,7 +129,7 @@ def transfer(
     learnt = Source(
         model,
         anchors,
-        belief.mean,
+        posterior.mean,
         root / np.sqrt(len(rows)),
         float(count / _DRIFT if worth is None else worth),
         worth is not None,
@@ -139,16 +139,16 @@ def transfer(
     how = "as given" if learnt.is_fixed else "until responses say otherwise"
     blank = f", leaving out {np.sum(~seen):,} with no response" * (not seen.all())
     return Transferred(
-        data.model.to_coded @ belief.mean,
-        belief.variance / learnt.worth * spread @ spread.T,
-        belief.variance,
+        data.model.to_coded @ posterior.mean,
+        posterior.variance / learnt.worth * spread @ spread.T,
+        posterior.variance,
         source=learnt,
         title=f"Prior transferred from {len(rows):,} runs{blank}",
         summary={
             "factors": described_factors(data.factors),
             "model": described_model(data.model),
             "worth": f"{learnt.worth:.3g} runs ({how})",
-            "residuals": f"variance {belief.variance:.4g}, split into",
+            "residuals": f"variance {posterior.variance:.4g}, split into",
         }
         | error.summary(),
     )

@@ -39,7 +39,7 @@ class Experiment(NamedTuple):
     second_order: bool = True
 
 
-class Posterior(NamedTuple):
+class WeightedDraws(NamedTuple):
     """Weighted draws of θ given y, with each one's log of posterior over prior density."""
 
     parameters: Float[Array, "nodes parameters"]
@@ -47,16 +47,16 @@ class Posterior(NamedTuple):
     log_ratio: Float[Array, " nodes"]
 
 
-Utility = Callable[[Array, Array, Array, Posterior], Array]
+Utility = Callable[[Array, Array, Array, WeightedDraws], Array]
 """U(runs, θ, y, posterior). A posterior that is not read costs nothing under `jit`."""
 
 
-def information_gain(runs: Array, parameters: Array, y: Array, posterior: Posterior) -> Array:
+def information_gain(runs: Array, parameters: Array, y: Array, posterior: WeightedDraws) -> Array:
     """The posterior's Kullback-Leibler divergence from the prior, in nats."""
     return matmul(posterior.weights, jnp.where(posterior.weights > 0, posterior.log_ratio, 0))
 
 
-def quadratic_loss(runs: Array, parameters: Array, y: Array, posterior: Posterior) -> Array:
+def quadratic_loss(runs: Array, parameters: Array, y: Array, posterior: WeightedDraws) -> Array:
     """Minus the posterior mean's squared error, averaged over the posterior."""
     centre = matmul(posterior.weights, posterior.parameters)
     return -matmul(posterior.weights, squared_norms(posterior.parameters - centre))
@@ -109,7 +109,7 @@ def utilities(
 
 def _posterior(
     key: Array, log_likelihood: Callable[[Array], Array], start: Array, score: Array, fisher: Array
-) -> Posterior:
+) -> WeightedDraws:
     """In coordinates where the prior is N(0, I). One scoring step from `start` finds the mode."""
     size, near_key, far_key = len(start), *jax.random.split(key)
     spread = factor_of(jnp.eye(size, dtype=start.dtype) + fisher)
@@ -125,7 +125,7 @@ def _posterior(
     fits = jax.vmap(log_likelihood)(nodes)
     log_weights = fits + log_prior - log_proposal
     log_evidence = logsumexp(log_weights)
-    return Posterior(nodes, jnp.exp(log_weights - log_evidence), fits - log_evidence)
+    return WeightedDraws(nodes, jnp.exp(log_weights - log_evidence), fits - log_evidence)
 
 
 def _balanced_normals(key: Array, count: int, like: Array) -> Array:

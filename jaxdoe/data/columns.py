@@ -6,14 +6,14 @@ import numpy as np
 
 from jaxdoe.core.columns import column_moments
 from jaxdoe.data.table import Table
-from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.compiling import compiled
 
 _moments = compiled(column_moments)
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnSummary:
     """Each column's range, mean and standard deviation."""
 
     low: np.ndarray
@@ -34,9 +34,9 @@ class Columns:
         return float(np.finfo(float).eps * np.max(largest * weights * self.varies))
 
 
-def summarise(table: Table, blocks: Blocks) -> Columns:
-    """Summarise `table`, held in `blocks`, and refuse a missing or infinite cell."""
-    parts = [_moments(block, count) for block, count in zip(blocks, blocks.counts, strict=True)]
+def summarise(table: Table, chunks: Chunks) -> ColumnSummary:
+    """Summarise `table`, held in `chunks`, and refuse a missing or infinite cell."""
+    parts = [_moments(chunk, count) for chunk, count in zip(chunks, chunks.counts, strict=True)]
     moments = np.stack([np.asarray(part) for part in parts], axis=1)
     if not np.isfinite(moments).all():
         table.require_finite()
@@ -44,8 +44,8 @@ def summarise(table: Table, blocks: Blocks) -> Columns:
     lows, highs, means, deviations = moments
     low, high = lows.min(0), highs.max(0)
     span = np.where(high > low, high - low, 1)
-    shares = np.array(blocks.counts) / blocks.count
+    shares = np.array(chunks.counts) / chunks.count
     coded = (means - low) / span
     mean = shares @ coded
     variance = shares @ ((deviations / span) ** 2 + (coded - mean) ** 2)
-    return Columns(low, high, low + span * mean, span * np.sqrt(variance))
+    return ColumnSummary(low, high, low + span * mean, span * np.sqrt(variance))

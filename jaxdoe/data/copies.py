@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxdoe.data.table import notes
-from jaxdoe.runtime.chunks import Blocks, scattered
+from jaxdoe.runtime.chunks import Chunks, scattered
 from jaxdoe.runtime.devices import Values, fetched, positions
 
 _SAMPLE = 2048
@@ -43,11 +43,11 @@ def _first_equal(digest: np.ndarray) -> np.ndarray:
     return first
 
 
-def repetition(blocks: Blocks) -> float:
+def repetition(chunks: Chunks) -> float:
     """From a sample, about how many other rows equal a typical one."""
-    sample = blocks.take(scattered(blocks.count, _SAMPLE))
+    sample = chunks.take(scattered(chunks.count, _SAMPLE))
     copies = np.bincount(first_copies(sample))
-    return float(copies @ (copies - 1)) * blocks.count / len(sample) ** 2
+    return float(copies @ (copies - 1)) * chunks.count / len(sample) ** 2
 
 
 def copies_before(kinds: np.ndarray) -> np.ndarray:

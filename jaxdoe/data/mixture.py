@@ -5,7 +5,7 @@ import numpy as np
 from jaxdoe.core.numerics import matmul
 from jaxdoe.data.checks import listing
 from jaxdoe.data.factors import Factors, Mixture
-from jaxdoe.runtime.chunks import Blocks, scattered
+from jaxdoe.runtime.chunks import Chunks, scattered
 from jaxdoe.runtime.compiling import compiled
 
 # Files round their numbers: three times 0.333 still counts as a total of 1.
@@ -15,15 +15,15 @@ _SAMPLE = 2000
 _sums = compiled(matmul)
 
 
-def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
+def find_mixture(factors: Factors, chunks: Chunks) -> Mixture | None:
     """Columns that vary, are never negative, and have the same sum in every row, if any do."""
     spans = factors.high - factors.low
     columns = [
         k for k in np.flatnonzero((factors.low >= 0) & (spans > 0)) if k not in factors.levels
     ]
-    if not 2 <= len(columns) <= blocks.count > 2:
+    if not 2 <= len(columns) <= chunks.count > 2:
         return None
-    sample = blocks.take(scattered(blocks.count, _SAMPLE))[:, columns]
+    sample = chunks.take(scattered(chunks.count, _SAMPLE))[:, columns]
     # The combination that is constant: its weights are equal on the components, and else zero.
     coded = (sample - sample.mean(0)) / spans[columns]
     strengths, directions = np.linalg.eigh(np.einsum("ij,ik->jk", coded, coded) / len(coded))
@@ -34,7 +34,7 @@ def find_mixture(factors: Factors, blocks: Blocks) -> Mixture | None:
     components = np.array(columns)[np.abs(weights / weights[loadings.argmax()] - 1) < 0.5]
     if len(components) < 2:
         return None
-    sums = blocks.map(_sums, 1.0 * np.isin(range(len(spans)), components))
+    sums = chunks.map(_sums, 1.0 * np.isin(range(len(spans)), components))
     total, slack = float(np.median(sums)), np.ptp(sums)
     # A total that is no usual one must be much steadier than its parts, or it may be chance.
     is_usual = np.isclose(total, [1, 100], rtol=_ROUNDING).any()

@@ -11,21 +11,21 @@ from jaxdoe.designs.design import Design
 from jaxdoe.designs.request import Request, read_request, run_count
 from jaxdoe.designs.weights import Weights, apportion
 from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.availability import Availability
 from jaxdoe.problem.blocks import planned_blocks
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import listed
 from jaxdoe.problem.regression import regression
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.exchange.driver import exchange_search
-from jaxdoe.search.exchange.scoring import Judge
+from jaxdoe.search.exchange.scoring import SwapScorer
 from jaxdoe.search.exchange.sources import TableSource
 from jaxdoe.search.weights.bound import relaxation_of
-from jaxdoe.search.weights.driver import Method, solve
+from jaxdoe.search.weights.driver import Schedule, solve
 
 
 def approximate(
@@ -71,9 +71,9 @@ def approximate(
     if not (isinstance(tol, Real) and 0 < tol < 1):
         raise ValueError(f"tol must be a number between 0 and 1, not {tol!r}.")
     steps = (40 if newton else 300) if steps is None else whole_number(steps, "steps")
-    method = Method(optax_optimizer(optimizer), steps, *((1, 40) if newton else (30, 0)))
+    schedule = Schedule(optax_optimizer(optimizer), steps, *((1, 40) if newton else (30, 0)))
 
-    with searching():
+    with guarded():
         request = read_request(candidates, model, criterion, prior, existing, region)
         has_base = prior is not None or len(request.existing) > 0
         if n is None and has_base:
@@ -85,14 +85,14 @@ def approximate(
         relaxation, start = relaxation_of(
             pool, "D" if as_d else request.name, prior, request.existing, request.region, n, True
         )
-        best, _ = solve(relaxation, start, -np.log1p(-tol), method, progress)
-        goal = Goal(request.name, relaxation.problem, request.region)
-        value = goal.value(best.basis, n + len(request.existing))
+        best, _ = solve(relaxation, start, -np.log1p(-tol), schedule, progress)
+        objective = Objective(request.name, relaxation.problem, request.region)
+        value = objective.value(best.basis, n + len(request.existing))
         weights = np.zeros(len(pool.table))
         weights[best.rows] = best.weights
         indices, efficiency = np.flatnonzero(weights), float(np.exp(-best.gap))
         # Rounding comes later, by when the caller's table may have changed.
-        support = pool.on(pool.blocks.take(indices))
+        support = pool.on(pool.chunks.take(indices))
         support = replace(support, table=replace(support.table, source=pool.table.source[indices]))
 
     converged, space = efficiency >= 1 - tol, request.candidates.space
@@ -126,19 +126,21 @@ class _Rounding:
     def __call__(self, n: int, seed: int) -> Design:
         request, n = self.request, run_count(n)
         random = np.random.default_rng(whole_number(seed, "seed", 0))
-        with searching():
+        with guarded():
             blocking = planned_blocks(None, n, False)
             problem = regression(self.support, request.prior, request.existing, blocking)
             require_enough_runs(problem, n)
-            judge = Judge(problem, Goal(request.name, problem, request.region))
-            stock = Stock(self.support.blocks, np.ones(len(self.indices), bool), n, True)
-            source = TableSource(judge, stock)
-            rows = np.repeat(np.arange(len(self.indices)), apportion(self.weights, n))
-            rounded = judge.frame(rows, source.terms_of(rows))
-            best = exchange_search(
-                judge, source, spanning_rows(problem), 1, random, silent, rounded
+            scorer = SwapScorer(problem, Objective(request.name, problem, request.region))
+            availability = Availability(
+                self.support.chunks, np.ones(len(self.indices), bool), n, True
             )
-            value = judge.goal.value(best.basis, n + len(request.existing))
+            source = TableSource(scorer, availability)
+            rows = np.repeat(np.arange(len(self.indices)), apportion(self.weights, n))
+            rounded = scorer.state(rows, source.terms_of(rows))
+            best = exchange_search(
+                scorer, source, spanning_rows(problem), 1, random, silent, rounded
+            )
+            value = scorer.objective.value(best.basis, n + len(request.existing))
             chosen = random.permutation(np.sort(best.design))
             points, runs = source.points(chosen), self.support.table.rows(chosen)
             design = request.design(points, self.indices[chosen], value, True, runs=runs)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxdoe.data.checks import suggestion
 from jaxdoe.data.table import Table
 from jaxdoe.designs.summary import Proven
-from jaxdoe.plots.runs import MOST_POINTS, Scene
+from jaxdoe.plots.runs import MOST_POINTS, PlotData
 from jaxdoe.runtime.chunks import scattered
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Design(Proven):
     runs: Any
     title: str
     summary: Mapping[str, str]
-    scene: Scene = field(repr=False)
+    plot_data: PlotData = field(repr=False)
     terms: tuple[str, ...] = ()
     value: float | None = None
     blocks: np.ndarray | None = None
@@ -47,19 +47,21 @@ class Design(Proven):
         self, x: str | None = None, y: str | None = None, *, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw the runs over the candidates, on factors `x` and `y`; by default the first two."""
-        names = self.scene.names
+        names = self.plot_data.names
         for name in (x, y):
             if name is not None and str(name) not in names:
                 raise ValueError(f"There is no factor {name!r}. {suggestion(name, names)}")
         spare = (k for k, name in enumerate(names) if name not in (str(x), str(y)))
         across = next(spare, 0) if x is None else names.index(str(x))
-        return self.scene.draw(across, next(spare, None) if y is None else names.index(str(y)), ax)
+        return self.plot_data.draw(
+            across, next(spare, None) if y is None else names.index(str(y)), ax
+        )
 
 
-def scene_of(candidates: Table, existing: np.ndarray, runs: Any) -> Scene:
+def plot_data_of(candidates: Table, existing: np.ndarray, runs: Any) -> PlotData:
     """What a plot of the design needs, with a sample of a long table."""
     sample = np.asarray(candidates.values[scattered(len(candidates), MOST_POINTS)])
-    return Scene(candidates.names, candidates.levels, sample, existing, np.asarray(runs))
+    return PlotData(candidates.names, candidates.levels, sample, existing, np.asarray(runs))
 
 
 def runs_of(runs: Any) -> Any:

@@ -9,10 +9,10 @@ from jaxdoe.data.checks import suggestion, whole_number
 from jaxdoe.data.copies import unused_rows
 from jaxdoe.data.labels import label_codes
 from jaxdoe.data.table import as_table, column_names, matching
-from jaxdoe.designs.design import Design, runs_of, scene_of
+from jaxdoe.designs.design import Design, plot_data_of, runs_of
 from jaxdoe.designs.summary import described_factors
 from jaxdoe.problem.geometry import euclidean, mahalanobis
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_room_for
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.kennard_stone.picks import shortlist_size, spread
@@ -72,7 +72,7 @@ def kennard_stone(
     available = unused_rows(table.values, made, (candidates, existing))
     _require_enough(n, available, codes)
 
-    with searching():
+    with guarded():
         geometry = euclidean(table, made, scale, shortlist_size(len(table.names)))
         if metric == "mahalanobis":
             geometry = mahalanobis(geometry, components)
@@ -85,8 +85,8 @@ def kennard_stone(
         summary["existing"] = f"{len(made):,} runs"
     summary["device"] = jax.default_backend()
     title = f"Kennard-Stone design: {len(indices):,} runs from {len(table):,} candidates"
-    scene = scene_of(table, made, table.values[indices])
-    return Design(indices, table.rows(indices), title, summary, scene)
+    plot_data = plot_data_of(table, made, table.values[indices])
+    return Design(indices, table.rows(indices), title, summary, plot_data)
 
 
 def _require_enough(n: int, available: np.ndarray, codes: np.ndarray | None) -> None:

@@ -11,16 +11,16 @@ from jaxdoe.data.copies import unused_rows
 from jaxdoe.designs.design import Design, runs_of
 from jaxdoe.designs.request import read_request, run_count
 from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.availability import Availability
 from jaxdoe.problem.blocks import planned_blocks
-from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.regression import regression
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.exchange.driver import exchange_search
-from jaxdoe.search.exchange.scoring import Judge
+from jaxdoe.search.exchange.scoring import SwapScorer
 from jaxdoe.search.exchange.sources import SpaceSource, TableSource
 
 
@@ -70,7 +70,7 @@ def optimal(
     search_seed, order_seed = np.random.SeedSequence(whole_number(seed, "seed", 0)).spawn(2)
     random = np.random.default_rng(search_seed)
 
-    with searching():
+    with guarded():
         request = read_request(candidates, model, criterion, prior, existing, region)
         pool, made = request.candidates, request.existing
         replicates = pool.space is not None if replicates is None else bool(replicates)
@@ -78,21 +78,21 @@ def optimal(
         spanning = spanning_rows(problem)
         require_enough_runs(problem, n)
 
-        judge = Judge(problem, Goal(criterion, problem, request.region))
+        scorer = SwapScorer(problem, Objective(criterion, problem, request.region))
         source: TableSource | SpaceSource
         if pool.is_listed:
             sources = (candidates, runs_of(existing)) if pool.space is None else None
             available = unused_rows(pool.table.values, made[:0] if replicates else made, sources)
-            source = TableSource(judge, Stock(pool.blocks, available, n, replicates))
+            source = TableSource(scorer, Availability(pool.chunks, available, n, replicates))
         else:
-            source = SpaceSource(judge, made, replicates, random)
-        best = exchange_search(judge, source, spanning, effort, random, progress)
-        value = judge.goal.value(best.basis, n + len(made))
+            source = SpaceSource(scorer, made, replicates, random)
+        best = exchange_search(scorer, source, spanning, effort, random, progress)
+        value = scorer.objective.value(best.basis, n + len(made))
 
         # The order depends on the seed and the runs alone, not on the path that found them.
         labels = problem.blocking.labels
         shuffled = np.lexsort([np.random.default_rng(order_seed).random(n), labels])
         chosen = best.design[np.lexsort([best.design, labels])[shuffled]]
-        indices = source.stock.indices(chosen) if isinstance(source, TableSource) else None
+        indices = source.availability.indices(chosen) if isinstance(source, TableSource) else None
         labelled = None if blocks is None else labels
         return request.design(source.points(chosen), indices, value, replicates, labelled)

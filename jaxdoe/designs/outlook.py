@@ -13,23 +13,23 @@ from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.discrepancy import require_one_order
 from jaxdoe.problem.estimability import spanning_rows
 from jaxdoe.problem.nodes import Quadrature, quadrature
-from jaxdoe.problem.posterior import Belief, believed, with_error
+from jaxdoe.problem.posterior import Posterior, posterior_of, with_error
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.regression import Regression, regression
 from jaxdoe.problem.responses import read_responses, refuse_near_miss, response_name
 from jaxdoe.search.robust.driver import POOL
-from jaxdoe.search.robust.objective import Stage, staged
+from jaxdoe.search.robust.objective import RiskObjective, risk_objective
 
 
 @dataclass(frozen=True)
 class Outlook:
     """`spanning` are rows of the candidates that can fit the model."""
 
-    belief: Belief
+    posterior: Posterior
     problem: Regression
     spanning: np.ndarray
     region: Quadrature
-    stage: Stage
+    objective: RiskObjective
 
 
 def read_outlook(
@@ -57,12 +57,12 @@ def read_outlook(
         if is_idle and getattr(prior, "source", None) is None:
             refuse_near_miss(y, candidates)
         y = None if is_idle else read_responses(y, existing, len(made), "existing")
-    belief = believed(pool, prior, made, y)
+    posterior = posterior_of(pool, prior, made, y)
     problem = regression(pool, prior, made, planned_blocks(None, n, len(made) > 0))
     spanning, nodes = spanning_rows(problem), quadrature(region, pool, random)
     typical = nodes.points if region is None else quadrature(None, pool, random).points
     if pool.space is not None:
         typical = pool.space.domain.sample(POOL, np.random.default_rng(0))
-    belief = with_error(belief, estimator, kernel, noise_variance, typical)
-    stage = staged(belief, estimator, nodes, typical, pool.blocks.take(spanning), n)
-    return Outlook(belief, problem, spanning, nodes, stage)
+    posterior = with_error(posterior, estimator, kernel, noise_variance, typical)
+    objective = risk_objective(posterior, estimator, nodes, typical, pool.chunks.take(spanning), n)
+    return Outlook(posterior, problem, spanning, nodes, objective)

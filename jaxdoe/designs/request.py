@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxdoe.data.checks import whole_number
 from jaxdoe.data.table import matching
-from jaxdoe.designs.design import Design, runs_of, scene_of
+from jaxdoe.designs.design import Design, plot_data_of, runs_of
 from jaxdoe.designs.summary import described_factors, described_model, shortened
 from jaxdoe.problem.candidates import Candidates, read_candidates
 from jaxdoe.problem.criteria import criterion_name
@@ -69,7 +69,7 @@ class Request:
             runs,
             f"{self.kind[0].upper()}{self.kind[1:]} design: {len(points):,} runs {origin}",
             self.summary(value, blocks),
-            scene_of(pool.table, self.existing, points),
+            plot_data_of(pool.table, self.existing, points),
             terms=pool.model.names,
             value=value,
             blocks=blocks,

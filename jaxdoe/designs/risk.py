@@ -9,7 +9,7 @@ from jaxdoe.designs.outlook import read_outlook
 from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.posterior import read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.search.robust.survey import survey
 from jaxdoe.space import Space
 
@@ -39,7 +39,7 @@ def risk(
         raise ValueError("risk needs a table. Give it space.grid(), and the space as the region.")
     estimator = read_estimator(estimator)
     random = np.random.default_rng(whole_number(seed, "seed", 0))
-    with searching():
+    with guarded():
         error = kernel, noise_variance, estimator
         outlook = read_outlook(candidates, model, prior, existing, y, error, region, 1, random)
-        return survey(outlook.stage, outlook.problem)
+        return survey(outlook.objective, outlook.problem)

@@ -7,17 +7,17 @@ import numpy as np
 
 from jaxdoe.data.checks import whole_number
 from jaxdoe.data.copies import unused_rows
-from jaxdoe.designs.design import Design, runs_of, scene_of
+from jaxdoe.designs.design import Design, plot_data_of, runs_of
 from jaxdoe.designs.outlook import read_outlook
 from jaxdoe.designs.request import run_count
 from jaxdoe.designs.summary import described_factors, described_model
 from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.availability import Availability
 from jaxdoe.problem.estimability import require_enough_runs
 from jaxdoe.problem.posterior import read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.runtime.chunks import Blocks
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.chunks import Chunks
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.robust.driver import partial_pool_size, pool_size, robust_search
 from jaxdoe.search.robust.polish import polish
@@ -77,31 +77,33 @@ def robust(
             "Choose in batches, with the earlier ones as existing."
         )
     random = np.random.default_rng(whole_number(seed, "seed", 0))
-    with searching():
+    with guarded():
         error = kernel, noise_variance, estimator
         outlook = read_outlook(candidates, model, prior, existing, y, error, region, n, random)
-        pool = outlook.belief.candidates
+        pool = outlook.posterior.candidates
         require_enough_runs(outlook.problem, n)
-        made, spanning = outlook.belief.runs, outlook.spanning
+        made, spanning = outlook.posterior.runs, outlook.spanning
         replicates = pool.space is not None if replicates is None else bool(replicates)
-        table = pool.blocks
+        table = pool.chunks
         if pool.space is not None and not pool.is_listed:
             domain, count = pool.space.domain, pool_size(n)
-            parts = [pool.blocks.take(spanning), domain.scatter(count // 4, random)]
+            parts = [pool.chunks.take(spanning), domain.scatter(count // 4, random)]
             parts.append(domain.sample(max(count - sum(map(len, parts)), n), random))
-            table, spanning = Blocks.of(np.concatenate(parts), count), np.arange(len(spanning))
+            table, spanning = Chunks.of(np.concatenate(parts), count), np.arange(len(spanning))
         sources = (candidates, runs_of(existing)) if pool.space is None else None
         values = table.values[: table.count]
-        stock = Stock(
+        availability = Availability(
             table, unused_rows(values, made[:0] if replicates else made, sources), n, replicates
         )
-        first = _first_pool(stock, spanning, n, random)
-        chosen = robust_search(outlook.stage, table, stock.counts, first, n, random, progress)
+        first = _first_pool(availability, spanning, n, random)
+        chosen = robust_search(
+            outlook.objective, table, availability.counts, first, n, random, progress
+        )
         points = table.take(chosen)
         progress(1)
         if pool.space is not None and not pool.space.domain.is_finite:
-            points = polish(outlook.stage, pool, points, None if replicates else made)
-        value = outlook.stage.value(points)
+            points = polish(outlook.objective, pool, points, None if replicates else made)
+        value = outlook.objective.value(points)
         if outlook.problem.basis(pool.model_matrix(points, "the design")) is None or not value >= 0:
             raise ValueError(
                 "No design was found that can be fitted. Add runs, drop terms, or give a prior."
@@ -109,25 +111,32 @@ def robust(
 
     summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
     if len(made):
-        summary["existing"] = f"{len(made):,} runs, {outlook.belief.seen.sum():,} with a response"
-    summary |= outlook.belief.summary()
+        summary["existing"] = (
+            f"{len(made):,} runs, {outlook.posterior.seen.sum():,} with a response"
+        )
+    summary |= outlook.posterior.summary()
     summary |= {"estimator": estimator, "region": outlook.region.description}
     summary |= {"device": jax.default_backend(), "risk": f"{value:.6g}"}
     if pool.space is None:
-        indices = stock.indices(chosen)
+        indices = availability.indices(chosen)
         runs, origin = pool.table.rows(indices), f"from {len(pool.table):,} candidates"
     else:
         indices, runs, origin = None, pool.space.domain.to_frame(points), "in a space"
-    title, scene = f"Model-robust design: {n:,} runs {origin}", scene_of(pool.table, made, points)
-    return Design(indices, runs, title, summary, scene, pool.model.names, value)
+    title, plot_data = (
+        f"Model-robust design: {n:,} runs {origin}",
+        plot_data_of(pool.table, made, points),
+    )
+    return Design(indices, runs, title, summary, plot_data, pool.model.names, value)
 
 
-def _first_pool(stock: Stock, spanning: np.ndarray, n: int, random: np.random.Generator) -> Any:
+def _first_pool(
+    availability: Availability, spanning: np.ndarray, n: int, random: np.random.Generator
+) -> Any:
     """All rows that are left, or a sample of them that can estimate the model."""
-    rows = np.flatnonzero(stock.counts)
+    rows = np.flatnonzero(availability.counts)
     if len(rows) <= pool_size(n):
         return rows
-    spanning = stock.representatives(spanning)
-    spanning = spanning[stock.counts[spanning] > 0]
+    spanning = availability.representatives(spanning)
+    spanning = spanning[availability.counts[spanning] > 0]
     count = max(partial_pool_size(n) - len(spanning), n)
     return np.union1d(spanning, random.choice(rows, count, replace=False))

@@ -17,7 +17,7 @@ from jaxdoe.model.formula import MOST_TERMS, parse_formula
 from jaxdoe.model.monomials import Expression, Products, Span, picks_of
 from jaxdoe.model.named import NAMED, named_terms
 from jaxdoe.model.nonlinear import Jacobian, Nonlinear
-from jaxdoe.runtime.pinned import Pinned
+from jaxdoe.runtime.traced import TracedFunction
 
 ModelArgument = str | Callable[[jax.Array], Any] | Nonlinear | None
 
@@ -161,8 +161,8 @@ def _from_nonlinear(model: Nonlinear, factors: Factors) -> Model:
     shape = _traced_shape(model.predictor, factors, draws[0])
     stack = (len(draws), int(np.prod(shape)))
     given, run = model.predictor, np.ones(len(factors.names))
-    pinned = replace(given, function=Pinned.of(given.function, run, given.named(draws[0])))
-    terms = Jacobian(np.ones(draws.shape[1]), draws, pinned, model.response)
+    traced = replace(given, function=TracedFunction.of(given.function, run, given.named(draws[0])))
+    terms = Jacobian(np.ones(draws.shape[1]), draws, traced, model.response)
     return Model(repr(model), model.names, model.names, terms, stack=stack * (stack != (1, 1)))
 
 
@@ -172,6 +172,6 @@ def _from_function(function: Callable[[jax.Array], Any], factors: Factors) -> Mo
     if len(shape) > 1 or not 1 <= size <= MOST_TERMS:
         raise ValueError(f"model must return 1 to {MOST_TERMS:,} terms in 1-D, not shape {shape}.")
     names = tuple(f"term{k + 1}" for k in range(size))
-    pinned = Pinned.of(function, np.ones(len(factors.names)))
+    traced = TracedFunction.of(function, np.ones(len(factors.names)))
     label = getattr(function, "__name__", "function").strip("<>")
-    return Model(label, names, names, Function(np.ones(size), pinned))
+    return Model(label, names, names, Function(np.ones(size), traced))

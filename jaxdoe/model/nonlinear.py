@@ -16,7 +16,7 @@ MOST_DRAWS = 1000
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class Predictor:
+class MeanFunction:
     """The user's function, taking its parameters as an array even if it wants a dict."""
 
     function: Callable[[jax.Array, Any], Any]
@@ -74,7 +74,7 @@ class Nonlinear:
             raise ValueError(f"parameters has {len(draws):,} draws. Use at most {MOST_DRAWS:,}.")
         draws.setflags(write=False)
         self.draws, self.response = draws, response
-        self.predictor = Predictor(function, keys)
+        self.predictor = MeanFunction(function, keys)
         numbered = (f"theta{k + 1}" for k in range(draws.shape[1]))
         self.names = tuple(map(str, keys or numbered))
 
@@ -91,7 +91,7 @@ class Jacobian:
 
     scale: np.ndarray
     draws: np.ndarray
-    predictor: Predictor
+    predictor: MeanFunction
     response: str = field(metadata={"static": True})
 
     def __call__(self, rows: jax.Array) -> jax.Array:
@@ -110,7 +110,7 @@ def differentiates_twice(terms: Any, factors: int) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _traces_twice(predictor: Predictor, factors: int, parameters: int) -> bool:
+def _traces_twice(predictor: MeanFunction, factors: int, parameters: int) -> bool:
     def total(run: jax.Array, at: jax.Array) -> jax.Array:
         return linearise(lambda at: predictor(run, at), at).sum()
 

@@ -16,7 +16,7 @@ _RESOLUTION = 1e-3
 
 
 @dataclass(frozen=True)
-class Scene:
+class PlotData:
     """Rows of factors to draw. A categorical factor holds positions among its `levels`."""
 
     names: tuple[str, ...]

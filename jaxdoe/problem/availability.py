@@ -3,17 +3,17 @@
 import numpy as np
 
 from jaxdoe.data.copies import copies_before, first_copies, repetition
-from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.chunks import Chunks
 
 
-class Stock:
+class Availability:
     """`counts[row]` is how many runs may be made at a row.
 
     Copies of one row would crowd out the others in a search, so the first stands for them all.
     They are looked for only if a sample has some, since a few do no harm.
     """
 
-    def __init__(self, blocks: Blocks, available: np.ndarray, n: int, replicates: bool) -> None:
+    def __init__(self, chunks: Chunks, available: np.ndarray, n: int, replicates: bool) -> None:
         if not replicates and n > (left := np.count_nonzero(available)):
             used = "" if available.all() else " left after the existing runs"
             raise ValueError(
@@ -23,9 +23,9 @@ class Stock:
         self.available, self.replicates = available, replicates
         self.counts: np.ndarray = available.astype(np.int32)
         self.first: np.ndarray | None = None
-        if repetition(blocks):
-            self.first = first_copies(np.asarray(blocks.values)[: blocks.count])
-            self.counts = np.bincount(self.first[available], minlength=blocks.count)
+        if repetition(chunks):
+            self.first = first_copies(np.asarray(chunks.values)[: chunks.count])
+            self.counts = np.bincount(self.first[available], minlength=chunks.count)
         if replicates:
             self.counts = n * (self.counts > 0)
 

@@ -17,7 +17,7 @@ from jaxdoe.data.table import Table, as_table, column_names, matched_table
 from jaxdoe.model.model import Model, build_model, columns_used
 from jaxdoe.model.monomials import Products
 from jaxdoe.problem.prior import Prior
-from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.limits import require_room_for
@@ -32,7 +32,7 @@ _STORED = jax.tree_util.Partial(jnp.asarray)
 
 @dataclass(frozen=True)
 class Candidates:
-    """`blocks` holds the rows of `table`; for a `space` that is not listed, only a sample of it.
+    """`chunks` holds the rows of `table`; for a `space` that is not listed, only a sample of it.
 
     Kernels apply `reader` to `inputs` to get the coded terms. Products are cheap, so they are
     computed from the factors each time; a user's function may solve an ODE, so its terms are
@@ -41,8 +41,8 @@ class Candidates:
 
     table: Table
     space: Space | None
-    blocks: Blocks
-    inputs: Blocks
+    chunks: Chunks
+    inputs: Chunks
     factors: Factors
     model: Model
     noise: float
@@ -60,7 +60,7 @@ class Candidates:
     def reader(self) -> Any:
         return self.model.terms if isinstance(self.model.terms, Products) else _STORED
 
-    def terms_of(self, rows: np.ndarray, inputs: Blocks | None = None) -> np.ndarray:
+    def terms_of(self, rows: np.ndarray, inputs: Chunks | None = None) -> np.ndarray:
         """The coded terms of these rows of the table, or of other `inputs`."""
         inputs = inputs or self.inputs
         if self.reader is _STORED:
@@ -77,8 +77,8 @@ class Candidates:
                 f"The model's terms on {role} would take {prod(shape) * 8e-9:.0f} GB, and the most "
                 f"is {_MOST_STORED * 8e-9:.0f}. Use fewer rows, or fewer parameter draws."
             )
-        size = block_rows(len(runs), prod(shape[1:])) if len(runs) > _MANY_ROWS else _FEW_ROWS
-        terms = Blocks.over(runs, size).map(_expand, self.model.terms)
+        size = chunk_rows(len(runs), prod(shape[1:])) if len(runs) > _MANY_ROWS else _FEW_ROWS
+        terms = Chunks.over(runs, size).map(_expand, self.model.terms)
         if not np.isfinite(terms).all():
             row, *layer, column = at = tuple(np.argwhere(~np.isfinite(terms))[0])
             where = ", ".join(
@@ -92,12 +92,12 @@ class Candidates:
             )
         return terms
 
-    def prepared(self, points: np.ndarray, role: str, most_rows: int | None = None) -> Blocks:
+    def prepared(self, points: np.ndarray, role: str, most_rows: int | None = None) -> Chunks:
         """Other rows of factors as `inputs`, checked to give finite terms."""
         if self.reader is _STORED:
             points = self.model_matrix(points, role)
-        size = block_rows(most_rows or len(points), points[0].size)
-        inputs = self.for_width(Blocks.of(points, size), 0)
+        size = chunk_rows(most_rows or len(points), points[0].size)
+        inputs = self.for_width(Chunks.of(points, size), 0)
         if self.reader is not _STORED and not self.model.is_polynomial:
             self._atom_sizes(inputs, role)
         return inputs
@@ -105,11 +105,11 @@ class Candidates:
     def on(self, points: np.ndarray) -> "Candidates":
         """The same model, with these points as its table."""
         table = Table(self.table.role, points, points, self.factors.names, self.factors.levels)
-        blocks = Blocks.of(points, block_rows(*points.shape))
+        chunks = Chunks.of(points, chunk_rows(*points.shape))
         inputs = self.prepared(points, table.role)
-        return replace(self, table=table, space=None, blocks=blocks, inputs=inputs)
+        return replace(self, table=table, space=None, chunks=chunks, inputs=inputs)
 
-    def squared_lengths(self, inputs: Blocks, matrix: np.ndarray) -> np.ndarray:
+    def squared_lengths(self, inputs: Chunks, matrix: np.ndarray) -> np.ndarray:
         """‖f · matrix‖² for the terms f of each row, or of each row in its stack."""
         return inputs.map(_squared_lengths, self.reader, matrix)
 
@@ -124,10 +124,10 @@ class Candidates:
         terms = replace(self.model.terms, picks=picks)
         return replace(self, model=replace(self.model, terms=terms))
 
-    def for_width(self, inputs: Blocks, width: int) -> Blocks:
+    def for_width(self, inputs: Chunks, width: int) -> Chunks:
         """`inputs`, cut to suit a kernel that holds the terms and `width` more numbers a row."""
         numbers = (len(self.model.names) + width) * prod(self.model.stack)
-        return inputs.resized(block_rows(inputs.size, numbers))
+        return inputs.resized(chunk_rows(inputs.size, numbers))
 
     def normalised(self) -> "Candidates":
         """With the terms checked to be finite, and scaled to be of order 1."""
@@ -135,21 +135,21 @@ class Candidates:
         if self.model.is_polynomial:
             return self
         if self.reader is not _STORED:
-            sizes = self._atom_sizes(self.for_width(self.blocks, 0), role)
+            sizes = self._atom_sizes(self.for_width(self.chunks, 0), role)
             return replace(self, model=self.model.rescaled(sizes))
         terms = self.model_matrix(np.asarray(self.table.values), role)
         sizes = np.abs(terms).max(0)
         model = self.model.rescaled(sizes.max(1, keepdims=True) if self.is_stacked else sizes)
         terms /= model.terms.scale
-        inputs = Blocks.of(terms, block_rows(len(terms), terms[0].size))
+        inputs = Chunks.of(terms, chunk_rows(len(terms), terms[0].size))
         return replace(self, model=model, inputs=inputs)
 
-    def _atom_sizes(self, blocks: Blocks, role: str) -> np.ndarray:
-        sizes = np.stack([np.asarray(_sizes(block, self.model.terms)) for block in blocks])
-        for start, size in zip(range(0, blocks.count, blocks.size), sizes, strict=True):
+    def _atom_sizes(self, chunks: Chunks, role: str) -> np.ndarray:
+        sizes = np.stack([np.asarray(_sizes(chunk, self.model.terms)) for chunk in chunks])
+        for start, size in zip(range(0, chunks.count, chunks.size), sizes, strict=True):
             if not np.isfinite(size).all():
-                rows = np.arange(start, min(start + blocks.size, blocks.count))
-                self.model_matrix(blocks.take(rows), role)
+                rows = np.arange(start, min(start + chunks.size, chunks.count))
+                self.model_matrix(chunks.take(rows), role)
         return sizes.max(0)
 
 
@@ -202,16 +202,16 @@ def read_candidates(
             )
         table = Table("the space", points, points, factors.names, factors.levels)
     # A result keeps the candidates until its efficiency is read: one copy, and not the user's.
-    hold = Blocks.over if table.is_copy else Blocks.of
-    blocks = hold(table.values, block_rows(*table.values.shape))
-    table = replace(table, values=blocks.values[: len(table)])
-    columns = summarise(table, blocks)
+    hold = Chunks.over if table.is_copy else Chunks.of
+    chunks = hold(table.values, chunk_rows(*table.values.shape))
+    table = replace(table, values=chunks.values[: len(table)])
+    columns = summarise(table, chunks)
     if space is None:
         factors = Factors(table.names, table.levels, columns.low, columns.high)
     if source is not None:
         factors = source.adopted(factors)
     elif factors.mixture is None and isinstance(model, str | None):
-        factors = replace(factors, mixture=find_mixture(factors, blocks))
+        factors = replace(factors, mixture=find_mixture(factors, chunks))
     built = build_model(model, factors)
     if prior is not None and len(prior.mean) != len(built.names) and factors.mixture:
         # A prior makes even the full polynomial estimable on a mixture.
@@ -219,7 +219,7 @@ def read_candidates(
         built = plain if len(prior.mean) == len(plain.names) else built
 
     noise = columns.noise(2 / np.where(columns.varies, columns.high - columns.low, 1))
-    return Candidates(table, space, blocks, blocks, factors, built, noise).normalised()
+    return Candidates(table, space, chunks, chunks, factors, built, noise).normalised()
 
 
 @compiled

@@ -22,7 +22,7 @@ from jaxdoe.problem.regression import Regression
 from jaxdoe.runtime.chunks import leading
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
-from jaxdoe.runtime.pinned import Pinned
+from jaxdoe.runtime.traced import TracedFunction
 
 
 class Kind(NamedTuple):
@@ -58,7 +58,7 @@ def criterion_name(criterion: Any) -> str:
     return criterion.upper()
 
 
-class Goal:
+class Objective:
     """A criterion on a problem. A design is given by its `basis` T, with M⁻¹ = TTᵀ.
 
     A user's function is about the coefficients, as A is. Block effects are a nuisance, so
@@ -140,7 +140,7 @@ class Goal:
 def _calibrated(function: Callable[..., Any], targets: Any, information: np.ndarray) -> Custom:
     """Find which way is better, and by how much, from what twice the information does."""
     try:
-        function = Pinned.of(function, information)
+        function = TracedFunction.of(function, information)
     except TypeError as error:
         raise ValueError(f"criterion must be written in jax.numpy. It raised: {error}") from error
     values = [jnp.asarray(function(jnp.asarray(information * k))) for k in (1, 2, 4)]

@@ -15,7 +15,7 @@ from jaxdoe.data.factors import Factors
 from jaxdoe.data.levels import indicator_layout, indicators
 from jaxdoe.data.table import as_frame
 from jaxdoe.problem.remoteness import NO_GROWTH, Growth
-from jaxdoe.runtime.pinned import Pinned
+from jaxdoe.runtime.traced import TracedFunction
 
 # Below this share of the kernel's variance, noise no longer keeps a kriging system solvable.
 _LEAST_NOISE = 1e-10
@@ -26,7 +26,7 @@ class Given(Pytree):
     """A user's own kernel, times `scale`."""
 
     scale: Any
-    function: Pinned = field(metadata={"static": True})
+    function: TracedFunction = field(metadata={"static": True})
 
     def __call__(self, left: jax.Array, right: jax.Array) -> jax.Array:
         return self.scale * jnp.asarray(self.function(left, right), left.dtype)
@@ -133,7 +133,7 @@ def read_kernel(
         )
     rows = rows[:: -(-len(rows) // _CHECKED_ROWS)]
     try:
-        given = Given(1.0, Pinned.of(kernel, rows[:1], rows[:1]))
+        given = Given(1.0, TracedFunction.of(kernel, rows[:1], rows[:1]))
         matrix = np.asarray(jax.jit(Given.__call__)(given, rows, rows))
     except (TypeError, ValueError, LookupError) as error:
         raise ValueError(

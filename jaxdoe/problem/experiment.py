@@ -10,7 +10,13 @@ import numpy as np
 
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.responses import RESPONSES
-from jaxdoe.core.utility import Experiment, Posterior, information_gain, quadratic_loss, utilities
+from jaxdoe.core.utility import (
+    Experiment,
+    WeightedDraws,
+    information_gain,
+    quadratic_loss,
+    utilities,
+)
 from jaxdoe.data.checks import listing
 from jaxdoe.model.nonlinear import Jacobian, differentiates_twice
 from jaxdoe.problem.candidates import Candidates
@@ -52,7 +58,7 @@ class Simulator:
         return matmul(self.terms(run[None])[0], matmul(self.to_coded, parameters))
 
     def _utility(
-        self, runs: jax.Array, parameters: jax.Array, y: jax.Array, posterior: Posterior
+        self, runs: jax.Array, parameters: jax.Array, y: jax.Array, posterior: WeightedDraws
     ) -> jax.Array:
         if callable(self.utility):
             named = isinstance(self.terms, Jacobian)

@@ -11,7 +11,7 @@ from jaxdoe.core.numerics import TIE, matmul
 from jaxdoe.data.columns import summarise
 from jaxdoe.data.levels import indicator_layout, indicators
 from jaxdoe.data.table import Table
-from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.compiling import compiled
 
 _EXPLAINED = 0.99
@@ -26,7 +26,7 @@ _indicators = compiled(indicators)
 class Geometry:
     """Candidates and existing runs in coordinates where `metric` is the distance asked for."""
 
-    blocks: Blocks
+    chunks: Chunks
     existing: np.ndarray
     metric: Metric
     tolerance: float
@@ -37,13 +37,13 @@ def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) 
     """The table as it is, each column weighted by its standard deviation if `scale`."""
     layout = indicator_layout(table)
     widths = np.bincount(layout[0])
-    blocks = Blocks.over(table.values, block_rows(len(table), len(layout[0]), least_rows, few=True))
-    columns = summarise(table, blocks)
+    chunks = Chunks.over(table.values, chunk_rows(len(table), len(layout[0]), least_rows, few=True))
+    columns = summarise(table, chunks)
     spread = columns.deviation
     if table.levels:
-        blocks = blocks.transform(_indicators, *layout)
+        chunks = chunks.transform(_indicators, *layout)
         existing = indicators(existing, *layout)
-        columns = summarise(table, blocks)
+        columns = summarise(table, chunks)
         # A factor's indicators share one scale, which gives it the variance of one column.
         parts = np.split(columns.deviation, np.cumsum(widths)[:-1])
         spread = np.repeat([np.hypot.reduce(part) for part in parts], widths)
@@ -51,19 +51,19 @@ def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) 
     # Ties survive the rounding that an offset or a change of unit has left in the numbers.
     tolerance = float(np.clip(_FINEST_GAP * columns.noise(weights), TIE, _WIDEST_TIE))
     description = "Euclidean, " + ("columns standardised" if scale else "unscaled")
-    return Geometry(blocks, existing, Metric(columns.mean, weights), tolerance, description)
+    return Geometry(chunks, existing, Metric(columns.mean, weights), tolerance, description)
 
 
 def mahalanobis(plain: Geometry, components: int | None) -> Geometry:
     """Scores on the principal components of `plain`, each with unit variance."""
-    blocks, metric = plain.blocks, plain.metric
-    singular, axes = _principal_axes(blocks, metric)
+    chunks, metric = plain.chunks, plain.metric
+    singular, axes = _principal_axes(chunks, metric)
     noise = max(plain.tolerance / _FINEST_GAP, len(axes[0]) * np.finfo(float).eps)
     rank = int(np.sum(singular > 16 * noise * singular[0]))
     reason = ""
     if components is None:
         components = rank
-        if rank > 1 and not _has_more_distinct_rows(blocks, rank + 1):
+        if rank > 1 and not _has_more_distinct_rows(chunks, rank + 1):
             explained = np.cumsum(singular**2) / np.sum(singular**2)
             components = int(np.searchsorted(explained, _EXPLAINED)) + 1
             reason = f" ({_EXPLAINED:.0%} of the variance; on all {rank} the rows are equidistant)"
@@ -76,7 +76,7 @@ def mahalanobis(plain: Geometry, components: int | None) -> Geometry:
         return plain
     loadings = axes[:components].T / singular[:components]
     return Geometry(
-        blocks.transform(_scores, metric, loadings),
+        chunks.transform(_scores, metric, loadings),
         metric.code(plain.existing) @ loadings,
         Metric(np.zeros(components), np.ones(components)),
         plain.tolerance,
@@ -92,33 +92,33 @@ def _weights(spread: np.ndarray, scale: bool) -> np.ndarray:
 
 
 @compiled
-def _scores(block: jax.Array, metric: Metric, loadings: jax.Array) -> jax.Array:
-    return matmul(metric.code(block), loadings)
+def _scores(chunk: jax.Array, metric: Metric, loadings: jax.Array) -> jax.Array:
+    return matmul(metric.code(chunk), loadings)
 
 
 @compiled
-def _fold(root: jax.Array, block: jax.Array, count: int, metric: Metric) -> jax.Array:
-    return fold_root(root, metric.code(block), count)
+def _fold(root: jax.Array, chunk: jax.Array, count: int, metric: Metric) -> jax.Array:
+    return fold_root(root, metric.code(chunk), count)
 
 
-def _principal_axes(blocks: Blocks, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+def _principal_axes(chunks: Chunks, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
     """Singular values and axes of the centred rows. A covariance would lose half the digits."""
     factors = len(metric.weights)
-    if blocks.count <= blocks.size:
-        root = metric.code(blocks.take(np.arange(blocks.count)))
+    if chunks.count <= chunks.size:
+        root = metric.code(chunks.take(np.arange(chunks.count)))
         root -= root.mean(0)
     else:
         root = np.zeros((factors, factors))
-        for block, count in zip(blocks, blocks.counts, strict=True):
-            root = _fold(root, block, count, metric)
+        for chunk, count in zip(chunks, chunks.counts, strict=True):
+            root = _fold(root, chunk, count, metric)
     _, singular, axes = np.linalg.svd(np.asarray(root), full_matrices=False)
     return singular, axes
 
 
-def _has_more_distinct_rows(blocks: Blocks, limit: int) -> bool:
+def _has_more_distinct_rows(chunks: Chunks, limit: int) -> bool:
     seen: set[bytes] = set()
-    for block in blocks:
-        for row in np.asarray(block):
+    for chunk in chunks:
+        for row in np.asarray(chunk):
             seen.add(row.tobytes())
             if len(seen) > limit:
                 return True

@@ -33,7 +33,7 @@ def quadrature(region: Any, candidates: Candidates, random: np.random.Generator)
     rows = random.choice(count, min(count, MOST_NODES), replace=False)
     name = f"the {count:,} candidates" if table is None else f"{count:,} rows"
     return Quadrature(
-        candidates.blocks.take(rows) if table is None else table[rows],
+        candidates.chunks.take(rows) if table is None else table[rows],
         np.full(len(rows), 1 / len(rows)),
         f"a seeded sample of {len(rows):,} of " * (len(rows) < count) + name,
     )

@@ -32,7 +32,7 @@ _covariance = compiled(Runs.covariance)
 
 
 @dataclass(frozen=True)
-class Belief:
+class Posterior:
     """`y` is NaN for a run that is made but not observed. `terms`, `root` and `mean` are coded.
 
     The prior is `mean` with information rootᵀroot / `variance`. Without one, `root` has no rows
@@ -85,7 +85,7 @@ class Belief:
         factor = np.linalg.cholesky(np.asarray(_covariance(runs, placed.kernel))[:count, :count])
         return solve_triangular(factor, rows, lower=True), factor
 
-    def revised(self, estimator: str, keeps_scale: bool) -> "Belief":
+    def revised(self, estimator: str, keeps_scale: bool) -> "Posterior":
         """With the worth of a transferred prior, and the size of the errors, as responses tell."""
         if not (self.is_adaptive and self.seen.any()):
             return self
@@ -121,7 +121,9 @@ def read_estimator(estimator: Any) -> str:
     return estimator
 
 
-def believed(candidates: Candidates, prior: Prior | None, runs: np.ndarray, y: Any) -> Belief:
+def posterior_of(
+    candidates: Candidates, prior: Prior | None, runs: np.ndarray, y: Any
+) -> Posterior:
     """The prior and the runs in coded terms, as yet with no model error. `y` may be None."""
     model = candidates.model
     is_nonlinear = isinstance(model.terms, Jacobian)
@@ -138,36 +140,36 @@ def believed(candidates: Candidates, prior: Prior | None, runs: np.ndarray, y: A
     if prior is not None:
         root, mean = coded_prior(prior, candidates)
         worth = prior.source.worth if prior.source else None
-        return Belief(candidates, prior, *known, root, mean, prior.noise_variance, worth)
+        return Posterior(candidates, prior, *known, root, mean, prior.noise_variance, worth)
     mean, _, rank, _ = np.linalg.lstsq(folded[:, :-1], folded[:, -1], rcond=1e-11)
     spare, squares = seen.sum() - rank, np.sum((folded[:, -1] - folded[:, :-1] @ mean) ** 2)
     # An exact fit leaves rounding, or nothing at all, where a variance must be positive.
     rounding = (np.finfo(float).eps * (np.abs(y[seen]).max(initial=0) or 1)) ** 2
     variance = max(squares / spare, rounding) if spare else 1.0
-    return Belief(candidates, None, *known, folded[:0, :-1], mean, float(variance), None)
+    return Posterior(candidates, None, *known, folded[:0, :-1], mean, float(variance), None)
 
 
 def with_error(
-    belief: Belief, estimator: str, kernel: Any, noise: Any, typical: np.ndarray
-) -> Belief:
+    posterior: Posterior, estimator: str, kernel: Any, noise: Any, typical: np.ndarray
+) -> Posterior:
     """Add the model error: as given, else the prior's, else learnt, else a default.
 
     `typical` are rows that show the size of the region.
     """
-    if len(belief.runs) > MOST_PROCESS_RUNS:
+    if len(posterior.runs) > MOST_PROCESS_RUNS:
         raise ValueError(
-            f"There are {len(belief.runs):,} runs, and a Gaussian process may have "
+            f"There are {len(posterior.runs):,} runs, and a Gaussian process may have "
             f"{MOST_PROCESS_RUNS:,}. Make a prior of the older ones with transfer."
         )
-    factors, prior = belief.candidates.factors, belief.prior
+    factors, prior = posterior.candidates.factors, posterior.prior
     source = prior.source if prior else None
     if noise is not None:
         noise = positive_number(noise, "noise_variance", or_zero=True)
     is_given = kernel is not None and not is_family(kernel)
-    learns = suffice(belief.seen.sum(), len(belief.mean) - len(belief.root), factors)
+    learns = suffice(posterior.seen.sum(), len(posterior.mean) - len(posterior.root), factors)
     if is_given:
         checked, variance = read_kernel(kernel, factors.names, typical)
-        usual = variance * NOISE_SHARE / (1 - NOISE_SHARE) or belief.variance
+        usual = variance * NOISE_SHARE / (1 - NOISE_SHARE) or posterior.variance
         known = usual if prior is None else source.error.noise if source else prior.noise_variance
         origin = "the default" if prior is None else "the prior's"
         error = Discrepancy(checked, factors.names, variance, known, "as given", origin)
@@ -176,12 +178,16 @@ def with_error(
         error = replace(source.error, origin="the prior's", noise_origin="the prior's")
         learns = False
     else:
-        total = noise / NOISE_SHARE if noise and not learns else belief.variance
+        total = noise / NOISE_SHARE if noise and not learns else posterior.variance
         error = default_error(kernel, factors, typical, total, learns)
     if noise is not None:
         error = replace(error, noise=noise, noise_origin="as given")
     if learns:
-        data = belief.runs[belief.seen], belief.terms[belief.seen], belief.residuals[belief.seen]
-        free, rows = (not is_given, noise is None), belief.root / np.sqrt(belief.variance)
+        data = (
+            posterior.runs[posterior.seen],
+            posterior.terms[posterior.seen],
+            posterior.residuals[posterior.seen],
+        )
+        free, rows = (not is_given, noise is None), posterior.root / np.sqrt(posterior.variance)
         error = learnt_error(error, free, factors, data, rows, LEARNT)
-    return replace(belief, error=error).revised(estimator, is_given or noise is not None)
+    return replace(posterior, error=error).revised(estimator, is_given or noise is not None)

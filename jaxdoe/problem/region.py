@@ -16,7 +16,7 @@ from jaxdoe.data.table import matching
 from jaxdoe.model.monomials import Products
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.regression import square_root
-from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.space import Space
 
@@ -42,14 +42,14 @@ class Region:
             self._coded(self.space.domain.scatter(64, np.random.default_rng(0)))
 
     @cached_property
-    def points(self) -> Blocks:
+    def points(self) -> Chunks:
         """A table's rows, or a space's `space_points`."""
         if self.space is None:
             return self.candidates.for_width(self._table, 0)
         return self._checked(self._coded(space_points(self.space, self.candidates)))
 
     @cached_property
-    def uniform(self) -> Blocks:
+    def uniform(self) -> Chunks:
         """Rows that are spread evenly over the region."""
         if self.space is None:
             return self.points
@@ -61,8 +61,8 @@ class Region:
         model = self.candidates.model
         if self.space is None:
             root: Any = np.zeros((*model.stack[:1], len(model.names), len(model.names)))
-            for block, count in zip(self.points, self.points.counts, strict=True):
-                root = _fold(root, block, count, self.candidates.reader)
+            for chunk, count in zip(self.points, self.points.counts, strict=True):
+                root = _fold(root, chunk, count, self.candidates.reader)
             return np.asarray(root) / np.sqrt(self.points.count)
         root = self._factorised_root(self.space.domain.quadrature())
         if root is None:
@@ -71,12 +71,12 @@ class Region:
             root = weighted(self.candidates.model_matrix(nodes, "the region"), np.sqrt(weights))
         return square_root(root)
 
-    def variances(self, blocks: Blocks, basis: np.ndarray) -> np.ndarray:
+    def variances(self, chunks: Chunks, basis: np.ndarray) -> np.ndarray:
         """Each row's fᵀM⁻¹f in the average block, where M⁻¹ = basis · basisᵀ."""
         own = basis[..., : len(self.candidates.model.names), :]
-        return self.candidates.squared_lengths(blocks, own)
+        return self.candidates.squared_lengths(chunks, own)
 
-    def _checked(self, points: np.ndarray) -> Blocks:
+    def _checked(self, points: np.ndarray) -> Chunks:
         if not len(points):
             raise ValueError(
                 "region is empty. Give it rows, or leave it out to use the candidates."

@@ -1,4 +1,4 @@
-"""A table in blocks of one shape, so that its length never forces a compilation."""
+"""A table in chunks of one shape, so that its length never forces a compilation."""
 
 import math
 import mmap
@@ -32,11 +32,11 @@ _ALIGNMENT = 64
 _AHEAD = 4
 
 
-def block_rows(rows: int, width: int, least: int = 256, few: bool = False) -> int:
-    """Rows in a block, for kernels that hold `width` numbers a row.
+def chunk_rows(rows: int, width: int, least: int = 256, few: bool = False) -> int:
+    """Rows in a chunk, for kernels that hold `width` numbers a row.
 
-    A CPU wants a block's work to stay in cache; an accelerator wants few, large launches. With
-    `few`, for kernels so cheap that a call costs as much, a long, narrow table gets longer blocks.
+    A CPU wants a chunk's work to stay in cache; an accelerator wants few, large launches. With
+    `few`, for kernels so cheap that a call costs as much, a long, narrow table gets longer chunks.
     """
     numbers, most = (2**19, 2**15) if jax.default_backend() == "cpu" else (2**26, 2**21)
     most = max(most, bucket(rows, least) // 8) if few else most
@@ -62,10 +62,10 @@ def leading(scores: Values, count: int) -> np.ndarray:
     return near[~tied | (np.cumsum(tied) <= count - np.count_nonzero(~tied))]
 
 
-class Blocks:
-    """The first `count` rows of `values`, which kernels get in blocks of `size` rows of `dtype`.
+class Chunks:
+    """The first `count` rows of `values`, which kernels get in chunks of `size` rows of `dtype`.
 
-    `values` may have any dtype and memory order, and is converted a block at a time. The last block
+    `values` may have any dtype and memory order, and is converted a chunk at a time. The last chunk
     is filled up with repeats of its first row, or of another after `resized`.
     """
 
@@ -75,12 +75,12 @@ class Blocks:
         self.counts = [min(size, count - start) for start in self.starts]
 
     @classmethod
-    def over(cls, values: Values, size: int) -> "Blocks":
+    def over(cls, values: Values, size: int) -> "Chunks":
         """A table as float64, without a copy on the host."""
         return cls(placed(values), len(values), size)
 
     @classmethod
-    def of(cls, values: Values, size: int) -> "Blocks":
+    def of(cls, values: Values, size: int) -> "Chunks":
         """A table as float64, safe from later changes to it unless it is a memory-mapped file."""
         count, values = len(values), placed(values)
         if not (is_resident(values) or _is_mapped(values)):
@@ -92,63 +92,63 @@ class Blocks:
             return iter(self._resident)
         return (self._ready(self.values[start : start + self.size]) for start in self.starts)
 
-    def resized(self, size: int) -> "Blocks":
-        """The same rows in blocks of at most `size`, without a copy on the host."""
-        return self if size >= self.size else Blocks(self.values, self.count, size, self.dtype)
+    def resized(self, size: int) -> "Chunks":
+        """The same rows in chunks of at most `size`, without a copy on the host."""
+        return self if size >= self.size else Chunks(self.values, self.count, size, self.dtype)
 
-    def subset(self, rows: np.ndarray, size: int | None = None) -> "Blocks":
-        """The chosen rows, as blocks of their own."""
+    def subset(self, rows: np.ndarray, size: int | None = None) -> "Chunks":
+        """The chosen rows, as chunks of their own."""
         size = size or self.size
         if is_resident(self.values) and len(rows) > FEW:
             chosen = selected(self.values, padded(rows, bucket(len(rows), size)))
-            return Blocks(chosen, len(rows), size, self.dtype)
+            return Chunks(chosen, len(rows), size, self.dtype)
         if not _is_plain(self.values, self.dtype):
             size = min(size, FEW) if is_resident(self.values) else size
-            return Blocks(_staged(self.take(rows), size, self.dtype), len(rows), size, self.dtype)
+            return Chunks(_staged(self.take(rows), size, self.dtype), len(rows), size, self.dtype)
         spare = -len(rows) % size
         filled = padded(rows, len(rows) + spare, rows[len(rows) + spare - size])
         values = aligned((len(filled), *self.values.shape[1:]), self.dtype)
         self.values.take(filled, axis=0, out=values, mode="clip")
-        return Blocks(values, len(rows), size, self.dtype)
+        return Chunks(values, len(rows), size, self.dtype)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """The chosen rows, on the host."""
         return fetched(self.values, rows).astype(self.dtype, copy=False)
 
     def map(self, kernel: Kernel, *arguments: Any) -> np.ndarray:
-        """`kernel(block, *arguments)` for every block, joined on the host into one result a row."""
+        """`kernel(chunk, *arguments)` for every chunk, joined on the host into one result a row."""
         return self._joined(kernel, arguments)[: self.count]
 
     def scores(self, kernel: Kernel, *arguments: Any) -> Values:
         """Like `map`, but the results for a long table stay resident if the table is."""
         if not is_resident(self.values) or self.count <= FEW:
             return self.map(kernel, *arguments)
-        return jnp.concatenate([kernel(block, *arguments) for block in self])[: self.count]
+        return jnp.concatenate([kernel(chunk, *arguments) for chunk in self])[: self.count]
 
-    def transform(self, kernel: Kernel, *arguments: Any) -> "Blocks":
-        """Like `scores`, but the results are blocks again."""
+    def transform(self, kernel: Kernel, *arguments: Any) -> "Chunks":
+        """Like `scores`, but the results are chunks again."""
         if is_resident(self.values):
             values = self.scores(kernel, *arguments)
         else:
             values = placed(self._joined(kernel, arguments))
-        return Blocks(values, self.count, self.size, values.dtype)
+        return Chunks(values, self.count, self.size, values.dtype)
 
     @cached_property
     def _resident(self) -> list[jax.Array]:
         spans = zip(self.starts, self.counts, strict=True)
         return [cut(self.values, start, count, self.size, self.dtype) for start, count in spans]
 
-    def _ready(self, block: np.ndarray) -> np.ndarray:
-        fits = len(block) == self.size and block.ctypes.data % _ALIGNMENT == 0
+    def _ready(self, chunk: np.ndarray) -> np.ndarray:
+        fits = len(chunk) == self.size and chunk.ctypes.data % _ALIGNMENT == 0
         return (
-            block
-            if fits and _is_plain(block, self.dtype)
-            else _staged(block, self.size, self.dtype)
+            chunk
+            if fits and _is_plain(chunk, self.dtype)
+            else _staged(chunk, self.size, self.dtype)
         )
 
     def _joined(self, kernel: Kernel, arguments: Any) -> np.ndarray:
-        results = (kernel(block, *arguments) for block in self)
-        # A few blocks run ahead of the copying, so that the device is busy and memory is reused.
+        results = (kernel(chunk, *arguments) for chunk in self)
+        # A few chunks run ahead of the copying, so that the device is busy and memory is reused.
         running = deque(islice(results, _AHEAD))
         first = running[0]
         joined = aligned((len(self.counts), *first.shape), first.dtype)
@@ -167,7 +167,7 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 
 def _staged(rows: np.ndarray, size: int, dtype: Any) -> np.ndarray:
-    """An aligned copy, filled up to whole blocks."""
+    """An aligned copy, filled up to whole chunks."""
     staged = aligned((len(rows) + -len(rows) % size, *rows.shape[1:]), dtype)
     staged[: len(rows)] = rows
     staged[len(rows) :] = staged[-size]

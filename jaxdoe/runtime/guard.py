@@ -1,4 +1,4 @@
-"""The settings that a search runs under."""
+"""The settings that every verb runs under."""
 
 import sys
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from threading import Lock
 
 import jax
 from threadpoolctl import ThreadpoolController
+
+from jaxdoe.runtime.progress import Progress, silent
 
 
 class _OneBlasThread:
@@ -34,14 +36,14 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 
 
 @contextmanager
-def searching() -> Iterator[None]:
+def guarded(progress: Progress = silent) -> Iterator[Progress]:
     """Float64, and no threads in BLAS.
 
     A search's own matrices are small. BLAS threads spin for a while after each one, on the cores
     that the compiled kernels need, which can double the time.
     """
     with jax.enable_x64(True), _ONE_BLAS_THREAD:
-        yield
+        yield progress
 
 
 @cache

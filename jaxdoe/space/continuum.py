@@ -17,28 +17,30 @@ class Continuum:
     """
 
     def __init__(self, domain: Domain, runs: np.ndarray) -> None:
-        self.domain, self.runs, region = domain, runs, domain.region
-        self.origin = np.where(region.is_range, region.low, runs)
-        self.scale = region.width
+        self.domain, self.runs, feasible_set = domain, runs, domain.feasible_set
+        self.origin = np.where(feasible_set.is_range, feasible_set.low, runs)
+        self.scale = feasible_set.width
         self.start = (runs - self.origin) / self.scale
 
     def polytope(self) -> Polytope:
-        region, factors = self.domain.region, len(self.scale)
+        feasible_set, factors = self.domain.feasible_set, len(self.scale)
         lower, upper = (
             np.zeros(self.runs.shape),
-            np.tile(1.0 * region.is_range, (len(self.runs), 1)),
+            np.tile(1.0 * feasible_set.is_range, (len(self.runs), 1)),
         )
-        for rule in region.forbidden:
+        for rule in feasible_set.forbidden:
             # One factor is enough to keep a run out. A level that does so leaves the ranges free.
             columns = sorted(
-                (region.columns[name] for name in rule.terms), key=region.is_range.item
+                (feasible_set.columns[name] for name in rule.terms), key=feasible_set.is_range.item
             )
             exposed = np.ones(len(self.runs), bool)
             for k in columns:
-                guards = exposed & ~rule.covers(region.axes[k], self.runs[:, k])
+                guards = exposed & ~rule.covers(feasible_set.axes[k], self.runs[:, k])
                 exposed &= ~guards
-                if region.is_range[k]:
-                    low, high = (rule.terms[region.axes[k].name][0] - region.low[k]) / self.scale[k]
+                if feasible_set.is_range[k]:
+                    low, high = (
+                        rule.terms[feasible_set.axes[k].name][0] - feasible_set.low[k]
+                    ) / self.scale[k]
                     at = self.start[:, k]
                     under, over = guards & (at < low), guards & (at > high)
                     upper[under, k] = np.minimum(upper[:, k], np.maximum(low - _CLEARANCE, at))[
@@ -47,23 +49,25 @@ class Continuum:
                     lower[over, k] = np.maximum(lower[:, k], np.minimum(high + _CLEARANCE, at))[
                         over
                     ]
-        matrix, floor, ceiling, _ = (part[factors:] for part in region.walls)
-        taken = (self.origin - region.low) / self.scale @ matrix.T
-        return Polytope(lower, upper, matrix * region.is_range, floor - taken, ceiling - taken)
+        matrix, floor, ceiling, _ = (part[factors:] for part in feasible_set.walls)
+        taken = (self.origin - feasible_set.low) / self.scale @ matrix.T
+        return Polytope(
+            lower, upper, matrix * feasible_set.is_range, floor - taken, ceiling - taken
+        )
 
     def settings(self, coordinates: np.ndarray) -> list[np.ndarray]:
         """Feasible runs for these coordinates, from the neatest to the most exact.
 
         A run that did not end up feasible stays where it was.
         """
-        region, domain = self.domain.region, self.domain
-        exact = region.closest(self.origin + self.scale * coordinates)
+        feasible_set, domain = self.domain.feasible_set, self.domain
+        exact = feasible_set.closest(self.origin + self.scale * coordinates)
         exact = np.where(domain.feasible(exact)[:, None], exact, self.runs)
         exact, found = domain.dials.snap(exact)
         exact[~found] = self.runs[~found]
         rounded, marked = exact.copy(), exact.copy()
-        for k in np.flatnonzero(region.is_range & (domain.dials.steps == 0)):
-            axis = region.axes[k]
+        for k in np.flatnonzero(feasible_set.is_range & (domain.dials.steps == 0)):
+            axis = feasible_set.axes[k]
             rounded[:, k] = axis.closest(
                 exact[:, k].round(_DIGITS - int(np.log10(axis.width) // 1))
             )

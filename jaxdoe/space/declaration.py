@@ -13,15 +13,15 @@ from jaxdoe.data.checks import listing, suggestion
 from jaxdoe.data.levels import MOST_LEVELS
 from jaxdoe.space.axis import Axis
 from jaxdoe.space.constraints import read_constraint
-from jaxdoe.space.feasible import Forbidden, Linear, Region
+from jaxdoe.space.feasible import FeasibleSet, Forbidden, Linear
 
 _LARGEST = 1e150
 """Its square is still a float64."""
 
 
-def read_region(
+def read_feasible_set(
     factors: Any, mixture: Any, total: Any, constraints: Any, forbidden: Any, steps: Any
-) -> Region:
+) -> FeasibleSet:
     if not isinstance(factors, Mapping) or not factors:
         raise ValueError(
             "A Space needs a dict of factors, such as {'temperature': (300, 400), "
@@ -40,7 +40,7 @@ def read_region(
     for text in _entries(constraints):
         rules += read_constraint(text, list(axes.values()))
     rules += [_forbidden(entry, axes) for entry in _entries(forbidden)]
-    return Region(tuple(axes.values()), tuple(rules))
+    return FeasibleSet(tuple(axes.values()), tuple(rules))
 
 
 def lookup(name: Any, axes: Mapping[str, Axis], subject: str) -> Axis:

@@ -5,22 +5,22 @@ import math
 
 import numpy as np
 
-from jaxdoe.space.feasible import Region
+from jaxdoe.space.feasible import FeasibleSet
 
 # For each number of inequalities held. Past it, a seeded sample stands for them all.
 MOST_SYSTEMS = 5000
 MOST_HELD = 6
 
 
-def circuits(region: Region) -> tuple[np.ndarray, np.ndarray]:
+def circuits(feasible_set: FeasibleSet) -> tuple[np.ndarray, np.ndarray]:
     """Directions in the user's units, and how many inequalities each was made to slide along.
 
     Each changes as few factors as it can while it holds the equalities and those inequalities.
     Every edge of a polytope runs along such a circuit, so they lead to every vertex. Without
     rules they are the axes, and in a mixture the transfers between two components.
     """
-    size, is_equality = len(region.axes), region.system.is_equality
-    rules = region.walls.matrix[size:]
+    size, is_equality = len(feasible_set.axes), feasible_set.system.is_equality
+    rules = feasible_set.walls.matrix[size:]
     inequalities, equalities = rules[~is_equality], _independent(rules[is_equality])
     rng = np.random.default_rng(0)
 
@@ -43,7 +43,7 @@ def circuits(region: Region) -> tuple[np.ndarray, np.ndarray]:
     leading = directions[np.arange(len(directions)), (directions != 0).argmax(axis=1)]
     directions *= np.sign(leading)[:, None]
     _, first = np.unique(directions.round(11) + 0.0, axis=0, return_index=True)
-    return directions[first] * region.width, np.concatenate(held)[first]
+    return directions[first] * feasible_set.width, np.concatenate(held)[first]
 
 
 def _independent(rows: np.ndarray) -> np.ndarray:

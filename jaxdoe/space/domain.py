@@ -10,7 +10,7 @@ from jaxdoe.data.checks import listing
 from jaxdoe.data.copies import first_copies
 from jaxdoe.data.factors import Factors
 from jaxdoe.space.dials import Dials
-from jaxdoe.space.feasible import Region
+from jaxdoe.space.feasible import FeasibleSet
 from jaxdoe.space.groups import Free, Tied
 from jaxdoe.space.program import require_points
 
@@ -25,48 +25,50 @@ class Domain:
     position of its level.
     """
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, feasible_set: FeasibleSet) -> None:
+        self.feasible_set = feasible_set
         self._groups: list[tuple[list[int], Free | Tied]] = []
-        for columns, part in region.split():
+        for columns, part in feasible_set.split():
             require_points(part)
             self._groups.append((columns, Tied(part) if part.rules else Free(part.axes[0])))
-        self.dials = Dials(region)
+        self.dials = Dials(feasible_set)
         if len(self.dials.columns) and not len(self.scatter(512, np.random.default_rng(0))):
-            names = listing(region.axes[k].name for k in self.dials.columns)
+            names = listing(feasible_set.axes[k].name for k in self.dials.columns)
             raise ValueError(f"No setting in the steps of {names} was found that keeps the rules.")
 
     @property
     def factors(self) -> Factors:
-        axes = self.region.axes
+        axes = self.feasible_set.axes
         levels = {j: tuple(axis.levels) for j, axis in enumerate(axes) if axis.is_categorical}
         low, high = np.array([axis.low for axis in axes]), np.array([axis.high for axis in axes])
-        return Factors(tuple(self.region.columns), levels, low, high, self.region.mixture)
+        return Factors(
+            tuple(self.feasible_set.columns), levels, low, high, self.feasible_set.mixture
+        )
 
     @property
     def is_finite(self) -> bool:
-        return not self.region.is_range.any()
+        return not self.feasible_set.is_range.any()
 
     @property
     def inequalities(self) -> tuple[np.ndarray, np.ndarray]:
         """A and b of A x ≤ b, without the factors' own bounds."""
-        matrix, bound, is_equality = self.region.system
+        matrix, bound, is_equality = self.feasible_set.system
         return matrix[~is_equality], bound[~is_equality]
 
     @property
     def equalities(self) -> tuple[np.ndarray, np.ndarray]:
         """E and e of E x = e, the mixture's sum included."""
-        matrix, bound, is_equality = self.region.system
+        matrix, bound, is_equality = self.feasible_set.system
         return matrix[is_equality], bound[is_equality]
 
     def to_frame(self, points: np.ndarray) -> "pd.DataFrame":
         import pandas as pd
 
-        pairs = zip(self.region.axes, np.transpose(points), strict=True)
+        pairs = zip(self.feasible_set.axes, np.transpose(points), strict=True)
         return pd.DataFrame({axis.name: axis.shown(values) for axis, values in pairs})
 
     def feasible(self, points: np.ndarray) -> np.ndarray:
-        return self.region.feasible(points)
+        return self.feasible_set.feasible(points)
 
     def grid_size(self, levels: int | Sequence[int]) -> int:
         """At least the number of rows of `grid(levels)`."""
@@ -102,11 +104,13 @@ class Domain:
         A decay can be over, or a cycle complete, between two points of the lattice.
         """
         points = self.scatter(n, rng)
-        region, shape = self.region, points.shape
+        feasible_set, shape = self.feasible_set, points.shape
         depth = 10 ** rng.uniform(-6, 0, shape)
         shares = np.where(rng.random(shape) < 0.7, depth, 1 - depth)
-        moved = region.is_range & (rng.random(shape) < 0.7)
-        points = self.dials.settings(np.where(moved, region.low + region.width * shares, points))
+        moved = feasible_set.is_range & (rng.random(shape) < 0.7)
+        points = self.dials.settings(
+            np.where(moved, feasible_set.low + feasible_set.width * shares, points)
+        )
         return np.concatenate([points[self.feasible(points)], self.sample(n // 2, rng)])
 
     def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
@@ -129,11 +133,13 @@ class Domain:
         return [(tuple(columns), *group.rule) for columns, group in self._groups]
 
     def _with_counts(self, levels: int | Sequence[int]) -> list[tuple[Free | Tied, list[int]]]:
-        counts = levels if isinstance(levels, Sequence) else [int(levels)] * len(self.region.axes)
+        counts = (
+            levels if isinstance(levels, Sequence) else [int(levels)] * len(self.feasible_set.axes)
+        )
         return [(group, [counts[j] for j in columns]) for columns, group in self._groups]
 
     def _joined(self, n: int, parts: Iterable[np.ndarray]) -> np.ndarray:
-        points = np.empty((n, len(self.region.axes)))
+        points = np.empty((n, len(self.feasible_set.axes)))
         for (columns, _), part in zip(self._groups, parts, strict=True):
             points[:, columns] = part
         return points

@@ -54,7 +54,7 @@ class Walls(NamedTuple):
     tolerance: np.ndarray
 
 
-class Region:
+class FeasibleSet:
     """Points are rows × factors, in the user's units."""
 
     def __init__(self, axes: tuple[Axis, ...], rules: tuple[Linear | Forbidden, ...]) -> None:
@@ -130,7 +130,7 @@ class Region:
         greatest = np.where(slopes == 0, np.inf, np.maximum(*ends)).min(axis=1)
         return np.minimum(least, 0), np.maximum(greatest, 0)
 
-    def split(self) -> Iterator[tuple[list[int], "Region"]]:
+    def split(self) -> Iterator[tuple[list[int], "FeasibleSet"]]:
         """The smallest groups of columns that no rule ties to another, and the region of each."""
         group = np.arange(len(self.axes))
         for rule in self.rules:
@@ -141,4 +141,4 @@ class Region:
             axes = tuple(self.axes[column] for column in columns)
             names = {axis.name for axis in axes}
             rules = tuple(rule for rule in self.rules if names.issuperset(rule.terms))
-            yield columns, Region(axes, rules)
+            yield columns, FeasibleSet(axes, rules)

@@ -5,48 +5,54 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxdoe.space.feasible import Region
+from jaxdoe.space.feasible import FeasibleSet
 
 
-def grid_bound(region: Region, counts: Sequence[int]) -> int:
+def grid_bound(feasible_set: FeasibleSet, counts: Sequence[int]) -> int:
     """At least the number of grid points, when each range has its `counts` of levels."""
-    pairs = zip(region.axes, counts, strict=True)
+    pairs = zip(feasible_set.axes, counts, strict=True)
     sizes = [count if axis.is_range else len(axis.levels) for axis, count in pairs]
-    if region.mixture is None:
+    if feasible_set.mixture is None:
         return math.prod(sizes)
-    components = region.mixture.components
+    components = feasible_set.mixture.components
     blends = math.comb(counts[components[0]] + len(components) - 2, len(components) - 1)
     return blends * math.prod(size for j, size in enumerate(sizes) if j not in components)
 
 
-def grid_values(region: Region, counts: Sequence[int]) -> list[np.ndarray]:
+def grid_values(feasible_set: FeasibleSet, counts: Sequence[int]) -> list[np.ndarray]:
     """Each factor's values. A mixture's divide what the lower bounds leave of the total."""
-    values = [axis.spaced(count) for axis, count in zip(region.axes, counts, strict=True)]
-    for j in region.mixture.components if region.mixture else ():
-        axis = region.axes[j]
-        shares = np.linspace(0, 1, counts[j]) if spare(region) > axis.tolerance else np.zeros(1)
-        values[j] = axis.neat(axis.low + spare(region) * shares)
+    values = [axis.spaced(count) for axis, count in zip(feasible_set.axes, counts, strict=True)]
+    for j in feasible_set.mixture.components if feasible_set.mixture else ():
+        axis = feasible_set.axes[j]
+        shares = (
+            np.linspace(0, 1, counts[j]) if spare(feasible_set) > axis.tolerance else np.zeros(1)
+        )
+        values[j] = axis.neat(axis.low + spare(feasible_set) * shares)
     return values
 
 
-def spare(region: Region) -> float:
+def spare(feasible_set: FeasibleSet) -> float:
     """What a mixture's lower bounds leave of its total."""
-    assert region.mixture is not None
-    return max(region.mixture.total - region.low[list(region.mixture.components)].sum(), 0.0)
+    assert feasible_set.mixture is not None
+    return max(
+        feasible_set.mixture.total - feasible_set.low[list(feasible_set.mixture.components)].sum(),
+        0.0,
+    )
 
 
 def combinations(
-    region: Region, values: Sequence[np.ndarray], most: float = math.inf
+    feasible_set: FeasibleSet, values: Sequence[np.ndarray], most: float = math.inf
 ) -> np.ndarray | None:
     """The feasible combinations of `values`, or None if listing them takes more than `most` rows.
 
     Rows grow by a factor at a time, and are dropped once no later values can save a linear rule.
     """
     size = len(values)
-    matrix, lower, upper, tolerance = (part[size:] for part in region.walls)
-    values = [v[v <= axis.high] for axis, v in zip(region.axes, values, strict=True)]
+    matrix, lower, upper, tolerance = (part[size:] for part in feasible_set.walls)
+    values = [v[v <= axis.high] for axis, v in zip(feasible_set.axes, values, strict=True)]
     shares = [
-        np.outer((values[j] - region.low[j]) / region.width[j], matrix[:, j]) for j in range(size)
+        np.outer((values[j] - feasible_set.low[j]) / feasible_set.width[j], matrix[:, j])
+        for j in range(size)
     ]
     floor = lower - tolerance - sum(share.max(axis=0) for share in shares)
     ceiling = upper + tolerance - sum(share.min(axis=0) for share in shares)
@@ -64,4 +70,4 @@ def combinations(
         order = np.argsort(rows, kind="stable")
         rows, levels = rows[order], levels[order]
         points, heights = np.c_[points[rows], column[levels]], heights[rows] + share[levels]
-    return points[region.obeys(points)]
+    return points[feasible_set.obeys(points)]

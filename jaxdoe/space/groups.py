@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxdoe.space import quadrature
 from jaxdoe.space.axis import LANDMARK_SHARE, Axis, nearest
-from jaxdoe.space.feasible import Region
+from jaxdoe.space.feasible import FeasibleSet
 from jaxdoe.space.grid import combinations, grid_bound, grid_values
 from jaxdoe.space.moves import Mover, Moves
 from jaxdoe.space.program import CLEARANCE, Extent, Program
@@ -63,14 +63,14 @@ class Free:
 class Tied:
     """Factors that share rules. What is costly to work out waits until it is needed."""
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, feasible_set: FeasibleSet) -> None:
+        self.feasible_set = feasible_set
 
     def grid_size(self, counts: Sequence[int]) -> int:
-        return grid_bound(self.region, counts) if self._listed is None else len(self._listed)
+        return grid_bound(self.feasible_set, counts) if self._listed is None else len(self._listed)
 
     def grid(self, counts: Sequence[int]) -> np.ndarray:
-        points = combinations(self.region, grid_values(self.region, counts))
+        points = combinations(self.feasible_set, grid_values(self.feasible_set, counts))
         assert points is not None
         return points
 
@@ -87,42 +87,44 @@ class Tied:
     def rule(self) -> quadrature.Rule:
         if self._listed is not None:
             return quadrature.equal_weights(self._listed)
-        return quadrature.conical_product(self.region) or quadrature.quasi_monte_carlo(
+        return quadrature.conical_product(self.feasible_set) or quadrature.quasi_monte_carlo(
             self._sampler
         )
 
     @cached_property
     def _listed(self) -> np.ndarray | None:
         """Every feasible point, if they are few."""
-        if self.region.is_range.any():
+        if self.feasible_set.is_range.any():
             return None
-        return combinations(self.region, [axis.values for axis in self.region.axes], MOST_LISTED)
+        return combinations(
+            self.feasible_set, [axis.values for axis in self.feasible_set.axes], MOST_LISTED
+        )
 
     @cached_property
     def _extent(self) -> Extent:
-        return Program(self.region).extent()
+        return Program(self.feasible_set).extent()
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.region, self._extent)
+        return Sampler(self.feasible_set, self._extent)
 
     @cached_property
     def _mover(self) -> Mover:
-        return Mover(self.region, self._extent)
+        return Mover(self.feasible_set, self._extent)
 
     @cached_property
     def _stock(self) -> np.ndarray:
         """Design-like points: short random walks from vertices and from lattice points."""
-        region, mover, rng = self.region, self._mover, np.random.default_rng(0)
+        feasible_set, mover, rng = self.feasible_set, self._mover, np.random.default_rng(0)
         vertices = self._extent.vertices.copy()
         uniform = self.sample(_WALKERS, rng)
         sources = [
             mover.tidy(vertices, np.ones(vertices.shape, bool)),
-            np.hstack([Free(axis).scatter(16 * _WALKERS, rng) for axis in region.axes]),
+            np.hstack([Free(axis).scatter(16 * _WALKERS, rng) for axis in feasible_set.axes]),
             mover.rounded(uniform),
         ]
         # A vertex that grazes a forbidden range is no setting that anyone would choose.
-        sources = [points[region.obeys(points, 2 * CLEARANCE)] for points in sources]
+        sources = [points[feasible_set.obeys(points, 2 * CLEARANCE)] for points in sources]
         sources = [points for points in sources if len(points)] or [uniform]
         walk = [np.vstack([rng.choice(points, _WALKERS) for points in sources])]
         for _ in range(_HOPS):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxdoe.space.feasible import Forbidden, Region
+from jaxdoe.space.feasible import FeasibleSet, Forbidden
 
 # How far a solution keeps from a forbidden range, as a share of the factor's range. A program
 # has no strict inequalities, and the solver takes anything within 1e-6 of an integer for one.
@@ -29,29 +29,29 @@ class Extent(NamedTuple):
 class Program:
     """Its variables lie in [0, 1]: the scaled factors, a margin, then binary indicators."""
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
-        self._margin = len(region.axes)
+    def __init__(self, feasible_set: FeasibleSet) -> None:
+        self.feasible_set = feasible_set
+        self._margin = len(feasible_set.axes)
         self._size = self._margin + 1
         self._rows: list[tuple[dict[int, float], float, float]] = []
-        self._levels = {j: self._choice(j) for j in np.flatnonzero(~region.is_range).tolist()}
-        for rule in region.forbidden:
+        self._levels = {j: self._choice(j) for j in np.flatnonzero(~feasible_set.is_range).tolist()}
+        for rule in feasible_set.forbidden:
             ways_out = [way for name in rule.terms for way in self._ways_out(rule, name)]
             self._rows.append((dict.fromkeys(ways_out, 1.0), 1, np.inf))
-        self._involves_range = region.walls.matrix[:, region.is_range].any(axis=1)
+        self._involves_range = feasible_set.walls.matrix[:, feasible_set.is_range].any(axis=1)
 
     def any_point(self) -> np.ndarray:
         """One feasible point as a row, or no row if the region is empty."""
         return self._solve(np.zeros(self._margin + 1))
 
     def extent(self) -> Extent:
-        matrix, lower, upper, _ = self.region.walls
+        matrix, lower, upper, _ = self.feasible_set.walls
         ends, vertices = np.array([lower, upper]), [self.any_point()]
         for wall in np.flatnonzero(self._involves_range & (lower < upper)):
             for end, sign in enumerate((1, -1)):
                 vertices.append(self._solve(np.r_[sign * matrix[wall], 0]))
                 if len(vertices[-1]):
-                    ends[end, wall] = self.region.heights(vertices[-1])[0, wall]
+                    ends[end, wall] = self.feasible_set.heights(vertices[-1])[0, wall]
         # The unit cube bounds what the solver did not.
         least = np.maximum(ends[0], np.minimum(matrix, 0).sum(axis=1))
         return Extent(least, np.maximum(ends[1], least), np.vstack(vertices))
@@ -87,13 +87,15 @@ class Program:
         """The solution's factors as a row, or no row unless it is truly feasible."""
         if solution is None:
             return np.empty((0, self._margin))
-        region = self.region
-        point = region.closest(region.low + region.width * solution[None, : self._margin])
-        return point[region.obeys(point)]
+        feasible_set = self.feasible_set
+        point = feasible_set.closest(
+            feasible_set.low + feasible_set.width * solution[None, : self._margin]
+        )
+        return point[feasible_set.obeys(point)]
 
     def _constraints(self, room: np.ndarray | float) -> list[tuple[Any, Any, Any]]:
         """Matrices, each with the lower and upper bounds of its rows."""
-        matrix, lower, upper, _ = self.region.walls
+        matrix, lower, upper, _ = self.feasible_set.walls
         above, below = np.zeros((2, len(matrix), self._size))
         above[:, : self._margin] = below[:, : self._margin] = matrix
         above[:, self._margin], below[:, self._margin] = -room, room
@@ -112,7 +114,7 @@ class Program:
 
     def _choice(self, column: int) -> np.ndarray:
         """An indicator for each level of a factor. Exactly one is on, and it sets the factor."""
-        axis = self.region.axes[column]
+        axis = self.feasible_set.axes[column]
         indicators = self._indicators(len(axis.values))
         scaled = dict(zip(indicators, (axis.values - axis.low) / axis.width, strict=True))
         self._rows += [(dict.fromkeys(indicators, 1.0), 1, 1), ({column: -1.0} | scaled, 0, 0)]
@@ -120,8 +122,8 @@ class Program:
 
     def _ways_out(self, rule: Forbidden, name: str) -> list[int]:
         """Indicators that are on only where this factor escapes the rule."""
-        column = self.region.columns[name]
-        axis = self.region.axes[column]
+        column = self.feasible_set.columns[name]
+        axis = self.feasible_set.axes[column]
         if not axis.is_range:
             return self._levels[column][~rule.covers(axis, axis.values)].tolist()
         low, high = (rule.terms[name][0] - axis.low) / axis.width
@@ -132,17 +134,19 @@ class Program:
         return [below, above]
 
 
-def require_points(region: Region) -> None:
+def require_points(feasible_set: FeasibleSet) -> None:
     """Refuse an empty region, naming rules that conflict and that are all needed to."""
-    if not region.rules or len(Program(region).any_point()):
+    if not feasible_set.rules or len(Program(feasible_set).any_point()):
         return
-    rules = region.rules
+    rules = feasible_set.rules
     for label in dict.fromkeys(rule.label for rule in rules):
         others = tuple(rule for rule in rules if rule.label != label)
-        if not len(Program(Region(region.axes, others)).any_point()):
+        if not len(Program(FeasibleSet(feasible_set.axes, others)).any_point()):
             rules = others
     labels = list(dict.fromkeys(rule.label for rule in rules))
-    involved = [axis for axis in region.axes if any(axis.name in rule.terms for rule in rules)]
+    involved = [
+        axis for axis in feasible_set.axes if any(axis.name in rule.terms for rule in rules)
+    ]
     values = "; ".join(f"{axis.name}: {axis}" for axis in involved[:8])
     raise ValueError(
         f"The space is empty: no point satisfies {' together with '.join(labels)}. Relax "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdoe.space.axis import Axis
-from jaxdoe.space.feasible import Region
+from jaxdoe.space.feasible import FeasibleSet
 from jaxdoe.space.grid import spare
 from jaxdoe.space.sampling import Sampler, broken_stick
 
@@ -29,15 +29,22 @@ def gauss_legendre(axis: Axis) -> Rule:
     return Rule(axis.quantile((nodes[:, None] + 1) / 2), weights / 2)
 
 
-def conical_product(region: Region) -> Rule | None:
+def conical_product(feasible_set: FeasibleSet) -> Rule | None:
     """The Gauss-Jacobi rule, if the region is a whole simplex with few enough corners."""
     from scipy.special import roots_jacobi
 
-    size = len(region.axes)
-    if region.mixture is None or len(region.mixture.components) < size or region.forbidden:
+    size = len(feasible_set.axes)
+    if (
+        feasible_set.mixture is None
+        or len(feasible_set.mixture.components) < size
+        or feasible_set.forbidden
+    ):
         return None
     order = min(int(MOST_NODES ** (1 / (size - 1))), RANGE_NODES)
-    if order < _LEAST_ORDER or not region.obeys(region.low + spare(region) * np.eye(size)).all():
+    if (
+        order < _LEAST_ORDER
+        or not feasible_set.obeys(feasible_set.low + spare(feasible_set) * np.eye(size)).all()
+    ):
         return None
     # With m components after it, a component leaves the share t with a density like t^(m - 1).
     rules = [roots_jacobi(order, 0, after - 1) for after in range(size - 1, 0, -1)]
@@ -46,12 +53,15 @@ def conical_product(region: Region) -> Rule | None:
         for part in zip(*rules, strict=True)
     )
     weights = weights.prod(axis=1)
-    return Rule(region.low + spare(region) * broken_stick((nodes + 1) / 2), weights / weights.sum())
+    return Rule(
+        feasible_set.low + spare(feasible_set) * broken_stick((nodes + 1) / 2),
+        weights / weights.sum(),
+    )
 
 
 def quasi_monte_carlo(sampler: Sampler) -> Rule:
     from scipy.stats import qmc
 
     rng = np.random.default_rng(0)
-    sobol = qmc.Sobol(len(sampler.region.axes), rng=rng)
+    sobol = qmc.Sobol(len(sampler.feasible_set.axes), rng=rng)
     return equal_weights(sampler.draw(MOST_NODES, rng, sobol.random))

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxdoe.data.checks import whole_number
 from jaxdoe.runtime.limits import require_memory
-from jaxdoe.space.declaration import lookup, read_region
+from jaxdoe.space.declaration import lookup, read_feasible_set
 from jaxdoe.space.domain import Domain
 from jaxdoe.space.file import read_arguments
 
@@ -60,8 +60,8 @@ class Space:
         forbidden: Sequence[Mapping[str, Any]] = (),
         steps: Mapping[str, float] | None = None,
     ) -> None:
-        region = read_region(factors, mixture, total, constraints, forbidden, steps)
-        object.__setattr__(self, "domain", Domain(region))
+        feasible_set = read_feasible_set(factors, mixture, total, constraints, forbidden, steps)
+        object.__setattr__(self, "domain", Domain(feasible_set))
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Space":
@@ -107,13 +107,13 @@ class Space:
         return f"<table><caption>{self._title()}</caption>{''.join(rows)}</table>"
 
     def _title(self) -> str:
-        count = len(self.domain.region.axes)
+        count = len(self.domain.feasible_set.axes)
         return f"Space of {count} factor{'s' * (count > 1)}"
 
     def _lines(self) -> list[tuple[str, str]]:
-        region = self.domain.region
-        factors = [(axis.name, str(axis)) for axis in region.axes]
-        rules = list(dict.fromkeys(("subject to", rule.label) for rule in region.rules))
+        feasible_set = self.domain.feasible_set
+        factors = [(axis.name, str(axis)) for axis in feasible_set.axes]
+        rules = list(dict.fromkeys(("subject to", rule.label) for rule in feasible_set.rules))
         for lines, kind in (factors, "factors"), (rules, "rules"):
             if len(lines) > _MOST_SHOWN + 1:
                 lines[_MOST_SHOWN:] = [("...", f"{len(lines) - _MOST_SHOWN} more {kind}")]
@@ -121,15 +121,15 @@ class Space:
 
     def _counts(self, levels: int | Mapping[str, int]) -> list[int]:
         """The number of grid levels for each factor. Only those of ranges are used."""
-        region = self.domain.region
+        feasible_set = self.domain.feasible_set
         if not isinstance(levels, Mapping):
-            return [whole_number(levels, "levels", least=2)] * len(region.axes)
-        axes, given = {axis.name: axis for axis in region.axes}, {}
+            return [whole_number(levels, "levels", least=2)] * len(feasible_set.axes)
+        axes, given = {axis.name: axis for axis in feasible_set.axes}, {}
         for name, count in levels.items():
             if not lookup(name, axes, "levels").is_range:
                 raise ValueError(f"Factor {name!r} has its own levels. Leave it out of levels.")
-            given[region.columns[name]] = whole_number(count, f"levels[{name!r}]", least=2)
-        components = region.mixture.components if region.mixture else ()
+            given[feasible_set.columns[name]] = whole_number(count, f"levels[{name!r}]", least=2)
+        components = feasible_set.mixture.components if feasible_set.mixture else ()
         shared = {given[column] for column in components if column in given}
         if len(shared) > 1:
             raise ValueError("A mixture has one lattice. Give its components the same levels.")

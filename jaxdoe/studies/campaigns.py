@@ -10,7 +10,7 @@ import numpy as np
 from jaxdoe.data.checks import suggestion, whole_number
 from jaxdoe.designs.summary import Summarised, described_model
 from jaxdoe.plots.curves import error_curves, error_histograms
-from jaxdoe.problem.posterior import Belief
+from jaxdoe.problem.posterior import Posterior
 from jaxdoe.studies.quantiles import FIELDS, shown_sizes, spread_of
 from jaxdoe.studies.rehearsal import Plan, Rehearsal
 
@@ -72,7 +72,11 @@ class Campaigns(Summarised):
 
 
 def tabulated(
-    rehearsal: Rehearsal, belief: Belief, plans: Mapping[str, Plan], errors: np.ndarray, region: str
+    rehearsal: Rehearsal,
+    posterior: Posterior,
+    plans: Mapping[str, Plan],
+    errors: np.ndarray,
+    region: str,
 ) -> Campaigns:
     import pandas
 
@@ -81,12 +85,12 @@ def tabulated(
     columns |= dict(zip(["iqe", *FIELDS[1:]], spread_of(errors.reshape(-1, draws)).T, strict=True))
     del columns["estimable"]
     errors.setflags(write=False)
-    summary = {"model": described_model(belief.candidates.model), **belief.summary()}
+    summary = {"model": described_model(posterior.candidates.model), **posterior.summary()}
     summary |= {"estimator": "linear" if rehearsal.process is None else "gp", "region": region}
     return Campaigns(
         pandas.DataFrame(columns),
         dict(zip(plans, errors, strict=True)),
-        f"Sequential study: mean IQE of {draws:,} campaigns from {len(belief.runs):,} runs",
+        f"Sequential study: mean IQE of {draws:,} campaigns from {len(posterior.runs):,} runs",
         summary | {"device": jax.default_backend()},
         rehearsal,
         dict(plans),

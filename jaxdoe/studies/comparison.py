@@ -111,7 +111,7 @@ def tabulated(
     labels, names = np.repeat(pairs, len(sizes), axis=0).T
     columns = {"design": labels, "estimator": names, "n": np.tile(sizes, len(pairs))}
     columns |= dict(zip(["rmse", *FIELDS[1:]], np.concatenate(figures).T, strict=True))
-    candidates, rows = trial.belief.candidates, len(trial.belief.y)
+    candidates, rows = trial.posterior.candidates, len(trial.posterior.y)
     summary = {
         "factors": described_factors(candidates.factors),
         "model": described_model(candidates.model),

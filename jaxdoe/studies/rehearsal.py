@@ -15,7 +15,7 @@ from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.replicates import nested_errors
 from jaxdoe.core.risk import Nodes
 from jaxdoe.problem.nodes import Quadrature
-from jaxdoe.problem.posterior import Belief
+from jaxdoe.problem.posterior import Posterior
 from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.studies.replicates import kriged_errors, principal
@@ -102,22 +102,22 @@ def campaign_errors(rehearsal: Rehearsal, plan: Plan, starts: range) -> np.ndarr
 
 def rehearsal(
     target: Callable[[np.ndarray], Any],
-    belief: Belief,
+    posterior: Posterior,
     region: Quadrature,
     estimator: str,
     steps: int,
     seed: int,
 ) -> Rehearsal:
     """Evaluate the target, and work out all that the replicates share."""
-    pool, error = belief.candidates, belief.error
+    pool, error = posterior.candidates, posterior.error
     assert error is not None
-    rows = np.vstack([pool.table.values, belief.runs, region.points])
+    rows = np.vstack([pool.table.values, posterior.runs, region.points])
     terms, truth = pool.model_matrix(rows, "the candidates or the region"), _truth(target, rows)
     terms = terms @ np.linalg.inv(square_root(terms / np.sqrt(len(terms))))
     placed, count = error.placed(pool.factors), len(pool.table)
-    places, runs = placed.places(rows), slice(count + len(belief.runs))
+    places, runs = placed.places(rows), slice(count + len(posterior.runs))
     first, nodes = slice(count, runs.stop), slice(runs.stop, None)
-    ones = np.ones(len(belief.runs))
+    ones = np.ones(len(posterior.runs))
     start = _opening(
         placed.kernel,
         Nodes(places[nodes], terms[nodes], region.weights),

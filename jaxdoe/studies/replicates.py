@@ -42,12 +42,12 @@ class Method:
 
 def methods(trial: Trial, estimators: tuple[str, ...]) -> list[Method]:
     """The fastest that give the figures of `fit`."""
-    belief, n = trial.belief, int(trial.sizes[-1])
-    terms, found = len(belief.mean), []
+    posterior, n = trial.posterior, int(trial.sizes[-1])
+    terms, found = len(posterior.mean), []
     nested = ["least-squares"] * ("least-squares" in estimators)
     if "transfer" in estimators:
-        spectrum = np.linalg.svd(belief.root @ _basis(belief.terms), compute_uv=False) ** 2
-        if not belief.is_adaptive and spectrum[0] < _MODERATE and spectrum[-1] > 1 / _MODERATE:
+        spectrum = np.linalg.svd(posterior.root @ _basis(posterior.terms), compute_uv=False) ** 2
+        if not posterior.is_adaptive and spectrum[0] < _MODERATE and spectrum[-1] > 1 / _MODERATE:
             nested.insert(0, "transfer")
         else:
             found.append(
@@ -55,7 +55,7 @@ def methods(trial: Trial, estimators: tuple[str, ...]) -> list[Method]:
             )
     if nested:
         found.append(Method(_nested, tuple(nested), tile_size(terms * (terms + 1))))
-    if "gp" in estimators and belief.error is not None:
+    if "gp" in estimators and posterior.error is not None:
         found.append(Method(_direct, ("gp",), tile_size(n * (n + trial.tests) // 8)))
     elif "gp" in estimators:
         found.append(Method(_one_by_one, ("gp",), 1))
@@ -93,16 +93,16 @@ def _basis(terms: np.ndarray) -> np.ndarray:
 
 def _rows(trial: Trial, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return np.concatenate(
-        [trial.belief.terms[rows] @ basis, trial.belief.residuals[rows, None]], -1
+        [trial.posterior.terms[rows] @ basis, trial.posterior.residuals[rows, None]], -1
     )
 
 
 def _nested(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
-    belief, plain = trial.belief, "least-squares" in estimators
-    basis = _basis(belief.terms)
+    posterior, plain = trial.posterior, "least-squares" in estimators
+    basis = _basis(posterior.terms)
     axes, bowl = principal(square_root(_rows(trial, test, basis)) / np.sqrt(len(test)))
     basis = basis @ axes
-    prior = belief.root @ basis if "transfer" in estimators else np.eye(len(basis))
+    prior = posterior.root @ basis if "transfer" in estimators else np.eye(len(basis))
     shared = jax.device_put((_rows(trial, candidates, basis), prior, bowl))
 
     def errors(designs: jax.Array) -> np.ndarray:
@@ -124,11 +124,11 @@ def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, te
 
     The nearly singular fits have the largest errors, so they decide the mean.
     """
-    belief, missing = trial.belief, np.isnan(errors) & (trial.sizes >= len(basis))[:, None]
+    posterior, missing = trial.posterior, np.isnan(errors) & (trial.sizes >= len(basis))[:, None]
     for size in np.flatnonzero(missing.any(1))[::-1]:
         lanes = np.flatnonzero(missing[size])
         rows = designs[: trial.sizes[size], lanes].T
-        regular = is_estimable(belief.candidates, belief.terms[rows])
+        regular = is_estimable(posterior.candidates, posterior.terms[rows])
         missing[:, lanes[~regular]] = False
         folded = np.asarray(np.linalg.qr(_rows(trial, rows[regular], basis), "r"))[:, : len(basis)]
         coefficients = np.linalg.solve(folded[..., :-1], folded[..., -1:])
@@ -137,17 +137,17 @@ def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, te
 
 def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
     """In units where the prior is N(0, I)."""
-    belief = trial.belief
-    basis = np.sqrt(belief.variance) * np.linalg.inv(belief.root)
+    posterior = trial.posterior
+    basis = np.sqrt(posterior.variance) * np.linalg.inv(posterior.root)
     data, rows = _rows(trial, candidates, basis), _rows(trial, test, basis)
-    ratio = None if belief.is_adaptive else 1.0
+    ratio = None if posterior.is_adaptive else 1.0
     if estimators == ("transfer",):
-        data, root = data / np.sqrt(belief.variance), square_root(rows) / np.sqrt(len(test))
+        data, root = data / np.sqrt(posterior.variance), square_root(rows) / np.sqrt(len(test))
         return lambda designs: factorising(_posterior_tile, designs, data, trial.sizes, root, ratio)
-    assert belief.error is not None
-    placed = belief.error.placed(belief.candidates.factors)
-    places = [placed.places(belief.runs[part]) for part in (candidates, test)]
-    process = placed.kernel, belief.error.noise, *places, np.full(len(test), 1 / len(test))
+    assert posterior.error is not None
+    placed = posterior.error.placed(posterior.candidates.factors)
+    places = [placed.places(posterior.runs[part]) for part in (candidates, test)]
+    process = placed.kernel, posterior.error.noise, *places, np.full(len(test), 1 / len(test))
     return lambda designs: factorising(
         _process_tile, designs, data, trial.sizes, rows, ratio, process
     )

@@ -12,7 +12,7 @@ import jax
 
 from jaxdoe.data.checks import whole_number
 from jaxdoe.runtime.compiling import CORES
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 
 Task = tuple[Any, ...]
 """A function of the study's shared data and then of the other entries."""
@@ -32,7 +32,7 @@ def tile_size(numbers: int) -> int:
     return min(1 << max(room // numbers, 1).bit_length() - 1, most)
 
 
-def chunks(draws: int, tile: int, chunk: int | None) -> list[range]:
+def portions(draws: int, tile: int, chunk: int | None) -> list[range]:
     """The numbers of the first replicate of each tile, a task at a time."""
     starts = range(0, draws, tile)
     if chunk is None:
@@ -90,7 +90,7 @@ def _local_workers() -> int:
 
 
 def _perform(device: Any, shared: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    with searching(), jax.default_device(device):
+    with guarded(), jax.default_device(device):
         return function(shared, *arguments)
 
 

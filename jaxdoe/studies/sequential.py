@@ -15,17 +15,17 @@ from jaxdoe.problem.blocks import planned_blocks
 from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.estimability import observed_root
 from jaxdoe.problem.nodes import Quadrature, quadrature
-from jaxdoe.problem.posterior import Belief, believed, read_estimator, with_error
+from jaxdoe.problem.posterior import Posterior, posterior_of, read_estimator, with_error
 from jaxdoe.problem.regression import regression
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_memory
 from jaxdoe.runtime.progress import Progress, shown
-from jaxdoe.search.robust.objective import staged
+from jaxdoe.search.robust.objective import risk_objective
 from jaxdoe.search.robust.survey import survey
 from jaxdoe.space import Space
 from jaxdoe.studies.campaigns import Campaigns, tabulated
 from jaxdoe.studies.rehearsal import Plan, campaign_errors, rehearsal
-from jaxdoe.studies.scheduling import chunks, results
+from jaxdoe.studies.scheduling import portions, results
 from jaxdoe.studies.strategies import checked_picks, read_strategies
 
 STRATEGIES = ("random", "evenly-spaced", "unconditioned", "conditioned")
@@ -80,14 +80,14 @@ def sequential_study(
         raise ValueError("candidates must be a table. Give space.grid(), and the space as region.")
     if kernel is None or isinstance(kernel, type) or noise_variance is None:
         raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
-    with searching():
+    with guarded():
         pool = read_candidates(candidates, model, None, whole=True)
         first = matching(runs_of(existing), pool.factors, "existing")
-        belief = believed(pool, None, first, np.full(len(first), np.nan))
-        observed_root(pool, belief.terms, "existing runs")
+        posterior = posterior_of(pool, None, first, np.full(len(first), np.nan))
+        observed_root(pool, posterior.terms, "existing runs")
         nodes = quadrature(region, pool, np.random.default_rng(seed))
-        belief = with_error(belief, estimator, kernel, noise_variance, nodes.points)
-        shared = rehearsal(target, belief, nodes, estimator, steps, seed)
+        posterior = with_error(posterior, estimator, kernel, noise_variance, nodes.points)
+        shared = rehearsal(target, posterior, nodes, estimator, steps, seed)
 
     rows = np.asarray(pool.table.values)
     usual = [name for name in STRATEGIES if name != "evenly-spaced" or rows.shape[1] == 1]
@@ -105,10 +105,12 @@ def sequential_study(
             ]
         if strategy == "evenly-spaced":
             return [_evenly_spaced(rows, n) for n in range(1, steps + 1)]
-        return [_unconditioned(belief, nodes, steps)] if strategy == "unconditioned" else strategy
+        return (
+            [_unconditioned(posterior, nodes, steps)] if strategy == "unconditioned" else strategy
+        )
 
     plans = {label: plan(strategy) for label, strategy in chosen.items()}
-    parts = chunks(draws, shared.tile, chunk)
+    parts = portions(draws, shared.tile, chunk)
     tasks = [(campaign_errors, each, part) for each in plans.values() for part in parts]
     errors = np.empty((len(plans), steps + 1, draws))
     with shown("Simulating", progress) as report:
@@ -116,19 +118,19 @@ def sequential_study(
             strategy, start = done // len(parts), parts[done % len(parts)][0]
             errors[strategy, :, start : start + values.shape[1]] = values[:, : draws - start]
             report((done + 1) / len(tasks))
-    return tabulated(shared, belief, plans, errors, nodes.description)
+    return tabulated(shared, posterior, plans, errors, nodes.description)
 
 
-def _unconditioned(belief: Belief, nodes: Quadrature, steps: int) -> np.ndarray:
+def _unconditioned(posterior: Posterior, nodes: Quadrature, steps: int) -> np.ndarray:
     """Each run is the candidate of least `risk` without the responses."""
-    pool, made, picks = belief.candidates, belief.runs, []
-    with searching():
+    pool, made, picks = posterior.candidates, posterior.runs, []
+    with guarded():
         for _ in range(steps):
-            now = replace(believed(pool, None, made, None), error=belief.error)
+            now = replace(posterior_of(pool, None, made, None), error=posterior.error)
             problem = regression(pool, None, made, planned_blocks(None, 1, False))
-            risks = survey(staged(now, "linear", nodes, nodes.points, made, 1), problem)
+            risks = survey(risk_objective(now, "linear", nodes, nodes.points, made, 1), problem)
             picks.append(np.argmax(risks <= risks.min() * (1 + LEVEL)))
-            made = np.vstack([made, pool.blocks.take(np.array(picks[-1:]))])
+            made = np.vstack([made, pool.chunks.take(np.array(picks[-1:]))])
     return np.array(picks)
 
 

@@ -57,7 +57,7 @@ def chosen_errors(
     found: list[tuple[np.ndarray | None, float]] = []
     for estimator in estimators:
         is_hopeless = not trial.can_fit(candidates, estimator) or (
-            trial.keywords(estimator)["prior"] is None and n < len(trial.belief.mean)
+            trial.keywords(estimator)["prior"] is None and n < len(trial.posterior.mean)
         )
         rows = own
         if isinstance(strategy, str) and not is_hopeless:

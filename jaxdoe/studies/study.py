@@ -10,16 +10,16 @@ import numpy as np
 from jaxdoe.data.checks import positive_number, whole_number
 from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.posterior import believed
+from jaxdoe.problem.posterior import posterior_of
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.responses import read_responses, response_name
-from jaxdoe.runtime.guard import searching
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_memory
 from jaxdoe.runtime.progress import Progress, shown
 from jaxdoe.studies.comparison import Study, tabulated
 from jaxdoe.studies.quantiles import spread_of
 from jaxdoe.studies.replicates import methods, random_errors
-from jaxdoe.studies.scheduling import chunks, results
+from jaxdoe.studies.scheduling import portions, results
 from jaxdoe.studies.strategies import DESIGNS, chosen_errors, read_strategies
 from jaxdoe.studies.trial import ESTIMATORS, Trial
 
@@ -75,7 +75,7 @@ def study(
     strategies = read_strategies(designs, DESIGNS, "designs")
     names = _read_estimators(estimators, prior)
     draws, splits = whole_number(draws, "draws"), whole_number(splits, "splits")
-    with searching():
+    with guarded():
         trial = _trial(data, y, model, prior, names, sizes, test, whole_number(seed, "seed", 0))
         ways = methods(trial, names) if "random" in strategies.values() else []
     sizes = trial.sizes.tolist()
@@ -90,7 +90,7 @@ def study(
         for label, strategy in strategies.items()
         for n in sizes * (strategy != "random")
     ]
-    parts = {way: chunks(draws, way.tile, chunk) for way in ways}
+    parts = {way: portions(draws, way.tile, chunk) for way in ways}
     total, done = len(chosen) + splits * sum(map(len, parts.values())), 0
 
     spreads, picks = {}, {}
@@ -149,11 +149,11 @@ def _trial(
             f"sizes must be from 1 to the number of candidates, and {tests:,} test rows leave "
             f"{max(len(rows) - tests, 0):,} of {len(rows):,}. Lower sizes or test."
         )
-    belief = believed(table, prior, rows, responses)
+    posterior = posterior_of(table, prior, rows, responses)
     if "gp" in names and prior is not None and prior.source is not None:
-        belief = replace(belief, error=prior.source.error)
+        posterior = replace(posterior, error=prior.source.error)
     given = table.table.source
     if isinstance(given, nw.DataFrame) and response in given.columns:
         given = given.drop(response)
     model = prior.source.model if prior is not None and prior.source is not None else model
-    return Trial(belief, given, response, model, np.unique(sizes), tests, seed)
+    return Trial(posterior, given, response, model, np.unique(sizes), tests, seed)

@@ -10,19 +10,19 @@ import numpy as np
 from jaxdoe.analysis.fit import fitted
 from jaxdoe.model.model import ModelArgument
 from jaxdoe.problem.estimability import is_estimable
-from jaxdoe.problem.posterior import Belief, believed
+from jaxdoe.problem.posterior import Posterior, posterior_of
 
 ESTIMATORS = ("least-squares", "transfer", "gp")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What every task of a study shares. `belief` holds all the rows.
+    """What every task of a study shares. `posterior` holds all the rows.
 
     `given` is the user's table without the column `response`.
     """
 
-    belief: Belief
+    posterior: Posterior
     given: Any
     response: str | None
     model: ModelArgument
@@ -32,7 +32,7 @@ class Trial:
 
     def split(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the candidates and of the test rows, each ascending."""
-        order = np.random.default_rng([self.seed, number]).permutation(len(self.belief.y))
+        order = np.random.default_rng([self.seed, number]).permutation(len(self.posterior.y))
         return np.sort(order[self.tests :]), np.sort(order[: self.tests])
 
     def key(self, split: int) -> np.ndarray:
@@ -41,27 +41,29 @@ class Trial:
 
     def table(self, rows: np.ndarray) -> Any:
         """These rows' factors, as a verb takes them."""
-        return self.belief.candidates.factors.to_frame(self.belief.runs[rows])
+        return self.posterior.candidates.factors.to_frame(self.posterior.runs[rows])
 
     def keywords(self, estimator: str) -> dict[str, Any]:
         """Those of `fit` and `robust`."""
-        prior = None if estimator == "least-squares" else self.belief.prior
+        prior = None if estimator == "least-squares" else self.posterior.prior
         kind = "gp" if estimator == "gp" else "linear"
         return {"model": self.model, "prior": prior, "estimator": kind}
 
     def can_fit(self, rows: np.ndarray, estimator: str) -> bool:
         has_prior = self.keywords(estimator)["prior"] is not None
-        return has_prior or is_estimable(self.belief.candidates, self.belief.terms[rows])
+        return has_prior or is_estimable(self.posterior.candidates, self.posterior.terms[rows])
 
     def rmse(self, rows: np.ndarray, test: np.ndarray, estimator: str) -> float:
         """The test error of `fit` on these rows; NaN if they cannot be fitted."""
         if not self.can_fit(rows, estimator):
             return np.nan
         # The whole table's coding, since a few rows may lack a level or hide a mixture.
-        belief, keywords = self.belief, self.keywords(estimator)
-        own = believed(belief.candidates, keywords["prior"], belief.runs[rows], belief.y[rows])
+        posterior, keywords = self.posterior, self.keywords(estimator)
+        own = posterior_of(
+            posterior.candidates, keywords["prior"], posterior.runs[rows], posterior.y[rows]
+        )
         predicted = fitted(own, keywords["estimator"]).predict(self.table(test))
-        return float(np.sqrt(np.mean((predicted - belief.y[test]) ** 2)))
+        return float(np.sqrt(np.mean((predicted - posterior.y[test]) ** 2)))
 
 
 def replicate_keys(key: Any, first: Any, count: int) -> jax.Array:

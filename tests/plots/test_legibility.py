@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jaxdoe.plots.diagnostics import correlation_map, fraction_of_space
-from jaxdoe.plots.runs import Scene
+from jaxdoe.plots.runs import PlotData
 
 
 def new_axes():
@@ -30,5 +30,5 @@ def test_long_names_leave_room_for_the_map_and_do_not_collide():
 
 def test_runs_too_close_to_tell_apart_are_counted_together():
     runs = np.array([[10, 0], [10.0003, 0], [40, 1], [70, 1]])
-    scene = Scene(("oil", "kind"), {1: ("a", "b")}, runs, runs[:0], runs)
-    assert [text.get_text() for text in scene.draw(0, 1, new_axes()).texts] == ["×2"]
+    plot_data = PlotData(("oil", "kind"), {1: ("a", "b")}, runs, runs[:0], runs)
+    assert [text.get_text() for text in plot_data.draw(0, 1, new_axes()).texts] == ["×2"]

@@ -6,18 +6,18 @@ import pytest
 import truth
 
 import jaxdoe as doe
-from jaxdoe.runtime.chunks import Blocks, leading
+from jaxdoe.runtime.chunks import Chunks, leading
 
 
 @pytest.mark.parametrize("place", [np.asarray, np.asfortranarray, jnp.asarray])
-@pytest.mark.parametrize("hold", [Blocks.of, Blocks.over])
+@pytest.mark.parametrize("hold", [Chunks.of, Chunks.over])
 def test_host_and_device_tables_behave_alike(hold, place, float64):
     values = truth.cloud(700, 3)
-    blocks, rows = hold(place(values), 256), np.array([699, 3, 3, 256])
-    np.testing.assert_array_equal(blocks.take(rows), values[rows])
-    np.testing.assert_array_equal(blocks.subset(rows).map(jnp.negative), -values[rows])
-    np.testing.assert_array_equal(blocks.resized(64).map(jnp.negative), -values)
-    np.testing.assert_array_equal(blocks.transform(jnp.negative).take(rows), -values[rows])
+    chunks, rows = hold(place(values), 256), np.array([699, 3, 3, 256])
+    np.testing.assert_array_equal(chunks.take(rows), values[rows])
+    np.testing.assert_array_equal(chunks.subset(rows).map(jnp.negative), -values[rows])
+    np.testing.assert_array_equal(chunks.resized(64).map(jnp.negative), -values)
+    np.testing.assert_array_equal(chunks.transform(jnp.negative).take(rows), -values[rows])
 
 
 @pytest.mark.parametrize(("verb", "share"), [(doe.kennard_stone, 0.9), (doe.optimal, 0.5)])

@@ -12,8 +12,8 @@ from jaxdoe.runtime.devices import Values, fetched
 from jaxdoe.runtime.padding import padded
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.pace import pace_for
-from jaxdoe.search.exchange.scoring import Frame, Judge
-from jaxdoe.search.exchange.sources import Batch, Source
+from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
+from jaxdoe.search.exchange.sources import CandidateSource, Pool
 
 _DETOUR_STEPS, _DETOUR_SHARE = 6, 0.25
 
@@ -34,62 +34,66 @@ def supply(stock: np.ndarray, rows: np.ndarray, blocks: np.ndarray, size: int) -
 class Chains:
     """Runs rounds for one search."""
 
-    def __init__(self, judge: Judge, source: Source, random: np.random.Generator) -> None:
-        self.judge, self.source, self.random = judge, source, random
-        layers, slots = prod(judge.goal.model.stack), judge.slots_for(len(judge.labels))
-        self.pace = pace_for(source.count * judge.blocking.count, slots, layers)
+    def __init__(
+        self, scorer: SwapScorer, source: CandidateSource, random: np.random.Generator
+    ) -> None:
+        self.scorer, self.source, self.random = scorer, source, random
+        layers, slots = prod(scorer.objective.model.stack), scorer.slots_for(len(scorer.labels))
+        self.pace = pace_for(source.count * scorer.blocking.count, slots, layers)
         self.slots, self.size = self.pace.slots, self.pace.size
 
-    def offers(self, frame: Frame, batch: Batch, gains: Values) -> Offers:
+    def offers(self, state: DesignState, pool: Pool, gains: Values) -> Offers:
         """The best of a scored batch: as many as fit in the working set beside the design."""
-        room = self.size - min(len(frame.design), self.slots)
-        best = leading(gains.ravel(), room + len(frame.design) * gains.shape[1])
+        room = self.size - min(len(state.design), self.slots)
+        best = leading(gains.ravel(), room + len(state.design) * gains.shape[1])
         positions, blocks = np.divmod(best, gains.shape[1])
-        rows, gains = batch.numbers(positions), fetched(gains.ravel(), best)
-        stocked = self.source.left(rows, frame.design) > 0
+        rows, gains = pool.numbers(positions), fetched(gains.ravel(), best)
+        stocked = self.source.left(rows, state.design) > 0
         kept = leading(np.where(stocked, gains, -np.inf), room)
         return Offers(rows[kept], blocks[kept], gains[kept])
 
-    def run(self, frames: list[Frame], offers: Offers, best: Frame | None = None) -> Frame:
-        """The best design that chains from `frames` meet; if `best` is as good, where they end.
+    def run(
+        self, states: list[DesignState], offers: Offers, best: DesignState | None = None
+    ) -> DesignState:
+        """The best design that chains from `states` meet; if `best` is as good, where they end.
 
-        `offers` are for the first frame. The others take part as far as there is room for them.
+        `offers` are for the first state. The others take part as far as there is room for them.
         """
-        frame, judge, count = frames[0], self.judge, self.judge.blocking.count
+        state, scorer, count = states[0], self.scorer, self.scorer.blocking.count
         if not len(offers.rows):
-            return frame
-        moving = self._moving(frame, offers)
-        designs = [other.design[moving] * count + judge.labels[moving] for other in frames]
-        most = 0.6 * self.size if len(frame.design) <= self.slots else 0
+            return state
+        moving = self._moving(state, offers)
+        designs = [other.design[moving] * count + scorer.labels[moving] for other in states]
+        most = 0.6 * self.size if len(state.design) <= self.slots else 0
         while len(designs) > 1 and len(np.unique(designs)) > most:
             designs.pop()
         offered = offers.rows * count + offers.blocks
         fresh = np.where(np.isin(offered, designs), -np.inf, offers.gains)
         choices = np.union1d(designs, offered[leading(fresh, self.size - len(np.unique(designs)))])
         rows, blocks = np.divmod(choices, count)
-        runs = judge.blocking.attach(self.source.terms_of(rows), blocks)
-        fixed = np.delete(frame.runs, moving, axis=0)
+        runs = scorer.blocking.attach(self.source.terms_of(rows), blocks)
+        fixed = np.delete(state.runs, moving, axis=0)
         turns = np.arange(self.pace.chains) % len(designs)
-        stock = np.array([self.source.left(rows, other.design) for other in frames[: len(designs)]])
+        stock = np.array([self.source.left(rows, other.design) for other in states[: len(designs)]])
         chains = kernels.chains(
-            frame.criterion,
-            padded(runs @ frame.basis, self.size, 0),
-            square_root(judge.problem.base @ frame.basis, fixed @ frame.basis),
+            state.criterion,
+            padded(runs @ state.basis, self.size, 0),
+            square_root(scorer.problem.base @ state.basis, fixed @ state.basis),
             padded(choices.searchsorted(designs)[turns].T, self.slots).T,
-            padded(judge.labels[moving], self.slots, -1),
+            padded(scorer.labels[moving], self.slots, -1),
             supply(stock[turns], rows, blocks, self.size),
             self._bans(len(designs)),
-            judge.least_gain,
+            scorer.least_gain,
         )
         met, losses, last = map(np.asarray, chains)
-        winner = np.argmax(losses <= losses.min() + judge.least_gain)
+        winner = np.argmax(losses <= losses.min() + scorer.least_gain)
 
-        def reached(designs: np.ndarray) -> Frame:
+        def reached(designs: np.ndarray) -> DesignState:
             chosen = designs[winner, : len(moving)]
-            return judge.changed(frame, moving, rows[chosen], runs[chosen])
+            return scorer.changed(state, moving, rows[chosen], runs[chosen])
 
         found = reached(met)
-        return reached(last) if best and judge.best_of(best, found) is best else found
+        return reached(last) if best and scorer.best_of(best, found) is best else found
 
     def _bans(self, starts: int) -> Bans:
         """A chain that shares its start with an earlier one may at first use only some rows."""
@@ -99,16 +103,16 @@ class Chains:
         returning, leaving = (self.random.integers(*b, shape) for b in (RETURN_BAN, LEAVE_BAN))
         return Bans(_DETOUR_STEPS * barred, returning, leaving)
 
-    def _moving(self, frame: Frame, offers: Offers) -> np.ndarray:
+    def _moving(self, state: DesignState, offers: Offers) -> np.ndarray:
         """The slots that may change: in a long design, those with the best swaps."""
-        judge, n = self.judge, len(frame.design)
+        scorer, n = self.scorer, len(state.design)
         if n <= self.slots:
             return np.arange(n)
-        entering = judge.blocking.attach(self.source.terms_of(offers.rows), offers.blocks)
+        entering = scorer.blocking.attach(self.source.terms_of(offers.rows), offers.blocks)
         gains = kernels.gains(
-            frame.criterion,
-            padded(entering @ frame.basis, self.size),
-            padded(frame.runs @ frame.basis, judge.slots_for(n)),
+            state.criterion,
+            padded(entering @ state.basis, self.size),
+            padded(state.runs @ state.basis, scorer.slots_for(n)),
         )
-        fitting = offers.blocks[:, None] == judge.labels
+        fitting = offers.blocks[:, None] == scorer.labels
         return leading((np.asarray(gains)[: len(entering), :n] * fitting).max(0), self.slots)

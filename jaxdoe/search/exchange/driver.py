@@ -12,29 +12,29 @@ from jaxdoe.runtime.progress import Progress
 from jaxdoe.search.exchange.chains import Chains, Offers
 from jaxdoe.search.exchange.moves import confirm, interchange
 from jaxdoe.search.exchange.polish import polish
-from jaxdoe.search.exchange.scoring import Frame, Judge
-from jaxdoe.search.exchange.sources import Batch, Source, SpaceSource, TableSource
+from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
+from jaxdoe.search.exchange.sources import CandidateSource, Pool, SpaceSource, TableSource
 from jaxdoe.search.exchange.starts import Starts
 
 _PATIENCE = 2
 
 
 def exchange_search(
-    judge: Judge,
-    source: Source,
+    scorer: SwapScorer,
+    source: CandidateSource,
     spanning: np.ndarray,
     effort: int,
     random: np.random.Generator,
     progress: Progress,
-    given: Frame | None = None,
-) -> Frame:
+    given: DesignState | None = None,
+) -> DesignState:
     """The best of `effort` legs, each of which ends on a local optimum over all candidates.
 
     Legs take turns to start afresh and to go on from the best design. None depends on how many
     follow it, so more effort never gives a worse design. Only a clearly better one displaces
     a `given` design.
     """
-    starts, search = Starts(judge, source, spanning), _Search(judge, source, random)
+    starts, search = Starts(scorer, source, spanning), _Exchange(scorer, source, random)
     pace = search.chains.pace
     result = best = None if given is None else search.settle(given)
     for leg in range(effort):
@@ -51,76 +51,78 @@ def exchange_search(
             idle = idle + 1 if found is before else 0
             if idle == _PATIENCE:
                 break
-        if best is None or judge.best_of(best, found) is not best:
+        if best is None or scorer.best_of(best, found) is not best:
             best = search.settle(found)
             finished = search.finish(best)
-            result = judge.best_of(result or finished, finished)
+            result = scorer.best_of(result or finished, finished)
         progress((leg + 1) / effort)
     assert result is not None
     return result
 
 
-class _Search:
-    def __init__(self, judge: Judge, source: Source, random: np.random.Generator) -> None:
-        self.judge, self.source, self.chains = judge, source, Chains(judge, source, random)
+class _Exchange:
+    def __init__(
+        self, scorer: SwapScorer, source: CandidateSource, random: np.random.Generator
+    ) -> None:
+        self.scorer, self.source, self.chains = scorer, source, Chains(scorer, source, random)
 
-    def offers(self, frame: Frame) -> Offers:
-        batch = self.source.nearby(frame)
-        return self.chains.offers(frame, batch, self.judge.best_gains(frame, batch.blocks))
+    def offers(self, state: DesignState) -> Offers:
+        pool = self.source.nearby(state)
+        return self.chains.offers(state, pool, self.scorer.best_gains(state, pool.chunks))
 
-    def survey(self, frame: Frame) -> tuple[Batch, Offers]:
+    def survey(self, state: DesignState) -> tuple[Pool, Offers]:
         """All that could help, and the best of it."""
-        batch = self.source.reachable(frame)
-        gains = self.judge.best_gains(frame, batch.blocks)
-        self.source.favour(batch, gains)
-        return batch, self.chains.offers(frame, batch, gains)
+        pool = self.source.reachable(state)
+        gains = self.scorer.best_gains(state, pool.chunks)
+        self.source.favour(pool, gains)
+        return pool, self.chains.offers(state, pool, gains)
 
-    def descend(self, frames: list[Frame], offers: Offers) -> Frame:
-        """One round, which returns the first frame unless it finds a better one."""
-        found = self.judge.best_of(frames[0], self.chains.run(frames, offers))
-        return interchange(self.judge, found)
+    def descend(self, states: list[DesignState], offers: Offers) -> DesignState:
+        """One round, which returns the first state unless it finds a better one."""
+        found = self.scorer.best_of(states[0], self.chains.run(states, offers))
+        return interchange(self.scorer, found)
 
-    def set_out(self, starts: list[Frame]) -> Frame:
+    def set_out(self, starts: list[DesignState]) -> DesignState:
         """The first round, with a chain from each start."""
-        best = self.judge.best_of(*starts)
+        best = self.scorer.best_of(*starts)
         return self.descend([best, *(s for s in starts if s is not best)], self.offers(best))
 
-    def wander(self, best: Frame) -> Frame:
+    def wander(self, best: DesignState) -> DesignState:
         """Rounds go on from the best design while they improve it, else from where they end."""
         here = best
         for _ in range(self.chains.pace.rounds):
-            here = interchange(self.judge, self.chains.run([here], self.offers(here), best))
-            best = self.judge.best_of(best, here)
+            here = interchange(self.scorer, self.chains.run([here], self.offers(here), best))
+            best = self.scorer.best_of(best, here)
         return best
 
-    def settle(self, frame: Frame) -> Frame:
+    def settle(self, state: DesignState) -> DesignState:
         """Descend until no candidate at all offers a better swap."""
         while True:
-            start = frame
-            batch, offers = self.survey(frame)
-            while self.judge.helps(offers.gains).any():
-                found = self.descend([frame], offers)
-                if found is frame:
+            start = state
+            pool, offers = self.survey(state)
+            while self.scorer.helps(offers.gains).any():
+                found = self.descend([state], offers)
+                if found is state:
                     break
-                frame, offers = found, self.offers(found)
-            if frame is start and isinstance(frame.criterion, Screened):
-                frame = self._confirmed(frame, batch)
-                frame = frame if frame is start else self.descend([frame], self.offers(frame))
-            if frame is start:
-                return frame
+                state, offers = found, self.offers(found)
+            if state is start and isinstance(state.criterion, Screened):
+                state = self._confirmed(state, pool)
+                state = state if state is start else self.descend([state], self.offers(state))
+            if state is start:
+                return state
 
-    def _confirmed(self, frame: Frame, batch: Batch) -> Frame:
+    def _confirmed(self, state: DesignState, pool: Pool) -> DesignState:
         """A swap that the chains overlooked is most often in the pool, so that comes first."""
-        found = frame
+        found = state
         if isinstance(self.source, TableSource) and not self.source.is_small:
-            found = confirm(self.judge, self.source, frame, self.source.nearby(frame))
-        return confirm(self.judge, self.source, frame, batch) if found is frame else found
+            found = confirm(self.scorer, self.source, state, self.source.nearby(state))
+        return confirm(self.scorer, self.source, state, pool) if found is state else found
 
-    def finish(self, frame: Frame) -> Frame:
-        """On a space with ranges, leave the lattice. The search itself goes on from `frame`."""
+    def finish(self, state: DesignState) -> DesignState:
+        """On a space with ranges, leave the lattice. The search itself goes on from `state`."""
         if not isinstance(self.source, SpaceSource) or self.source.domain.is_finite:
-            return frame
-        polished = polish(self.judge, self.source, frame)
+            return state
+        polished = polish(self.scorer, self.source, state)
         # Rounding to a dial's steps can leave a better setting one click away.
         has_dials = len(self.source.domain.dials.columns) > 0
-        return self.settle(polished) if has_dials and polished is not frame else polished
+        return self.settle(polished) if has_dials and polished is not state else polished

@@ -1,6 +1,6 @@
 """The exchange kernels, compiled once for all searches.
 
-They work in a frame's basis, where the design's information is the identity.
+They work in a state's basis, where the design's information is the identity.
 """
 
 from typing import Any, NamedTuple

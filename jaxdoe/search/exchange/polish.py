@@ -14,7 +14,7 @@ from jaxdoe.core.numerics import matmul
 from jaxdoe.model.nonlinear import differentiates_twice
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import padded
-from jaxdoe.search.exchange.scoring import Frame, Judge
+from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
 from jaxdoe.search.exchange.sources import SpaceSource
 from jaxdoe.space.continuum import Continuum
 
@@ -23,30 +23,34 @@ _STEPS, _FIRST_RATE, _LAST_RATE = 400, 0.02, 1e-7
 _WORTHWHILE = 1e-8
 
 
-def polish(judge: Judge, source: SpaceSource, frame: Frame) -> Frame:
-    """`frame` with its continuous factors at a nearby optimum; itself if that is no better."""
+def polish(scorer: SwapScorer, source: SpaceSource, state: DesignState) -> DesignState:
+    """`state` with its continuous factors at a nearby optimum; itself if that is no better."""
     # G watches only part of its region, which has to be renewed as the runs move. And what is not
     # a polynomial may have its optimum on a scale that the first steps jump over.
-    passes = 3 if judge.goal.kind.is_kinked else 1 if judge.goal.model.is_polynomial else 2
+    passes = (
+        3 if scorer.objective.kind.is_kinked else 1 if scorer.objective.model.is_polynomial else 2
+    )
     for turn in range(passes):
         rates = np.geomspace(_FIRST_RATE / 30 ** (turn / max(passes - 1, 1)), _LAST_RATE, _STEPS)
-        frame = _once(judge, source, frame, rates)
-    return frame
+        state = _once(scorer, source, state, rates)
+    return state
 
 
-def _once(judge: Judge, source: SpaceSource, frame: Frame, rates: np.ndarray) -> Frame:
-    n, candidates = len(frame.design), judge.problem.candidates
-    slots = judge.slots_for(n)
-    continuum = Continuum(source.domain, padded(source.points(frame.design), slots))
-    views = [judge.view(frame, block) for block in range(judge.blocking.count)]
-    shifts = np.array([view.shift for view in views])[padded(judge.labels, slots)]
+def _once(
+    scorer: SwapScorer, source: SpaceSource, state: DesignState, rates: np.ndarray
+) -> DesignState:
+    n, candidates = len(state.design), scorer.problem.candidates
+    slots = scorer.slots_for(n)
+    continuum = Continuum(source.domain, padded(source.points(state.design), slots))
+    views = [scorer.view(state, block) for block in range(scorer.blocking.count)]
+    shifts = np.array([view.shift for view in views])[padded(scorer.labels, slots)]
     ended, failed = _descend(
-        frame.criterion,
+        state.criterion,
         candidates.model.terms,
         views[0].basis,
         shifts if candidates.is_stacked else shifts[:, 0],
         1.0 * (np.arange(slots) < n),
-        judge.problem.base @ frame.basis,
+        scorer.problem.base @ state.basis,
         (continuum.origin, continuum.scale, continuum.start),
         continuum.polytope(),
         rates,
@@ -54,12 +58,12 @@ def _once(judge: Judge, source: SpaceSource, frame: Frame, rates: np.ndarray) ->
     )
     # If the model was NaN somewhere on the way, this says where.
     candidates.model_matrix(continuum.origin + continuum.scale * np.asarray(failed), "the space")
-    options = [frame]
+    options = [state]
     for points in continuum.settings(np.asarray(ended)):
         rows = source.enrol(points[:n])
         if (source.left(rows, rows) >= 0).all():
-            runs = judge.blocking.attach(source.terms_of(rows), judge.labels)
-            options.append(judge.changed(frame, slice(None), rows, runs))
+            runs = scorer.blocking.attach(source.terms_of(rows), scorer.labels)
+            options.append(scorer.changed(state, slice(None), rows, runs))
     least = min(option.loss for option in options)
     return next(option for option in options if option.loss <= least + _WORTHWHILE)
 
@@ -91,7 +95,7 @@ def _descend(
         )
         return factor_of(known + information(runs, real))
 
-    # The frame's M is the identity, so this only scales the criterion.
+    # The state's M is the identity, so this only scales the criterion.
     criterion = criterion.unit(jnp.broadcast_to(jnp.eye(base.shape[-1]), base.shape))
 
     def loss(at: jax.Array, step: jax.Array) -> jax.Array:

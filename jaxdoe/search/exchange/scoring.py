@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from jaxdoe.core.criteria import Criterion
-from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.regression import Regression
-from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.search.exchange import kernels
@@ -18,7 +18,7 @@ _PAIRS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class DesignState:
     """A design, with the basis in which its own information is the identity.
 
     `design` holds candidates' numbers and `runs` their rows of X. Rows of X times `basis` are in
@@ -32,11 +32,11 @@ class Frame:
     loss: float
 
 
-class Judge:
+class SwapScorer:
     """Measures designs and swaps for one problem and goal."""
 
-    def __init__(self, problem: Regression, goal: Goal) -> None:
-        self.problem, self.goal, self.blocking = problem, goal, problem.blocking
+    def __init__(self, problem: Regression, objective: Objective) -> None:
+        self.problem, self.objective, self.blocking = problem, objective, problem.blocking
         self.labels = problem.blocking.labels
         self.block_slots = self.slots_for(int(np.bincount(self.labels).max()))
         # Rounding in the data makes equivalent designs differ by about this much.
@@ -47,55 +47,57 @@ class Judge:
         sizes = (8, 16, *_SLOTS) if self.problem.candidates.is_stacked else _SLOTS
         return next((slots for slots in sizes if slots >= runs), bucket(runs, _SLOTS[-1]))
 
-    def frame(self, design: np.ndarray, runs: np.ndarray) -> Frame | None:
+    def state(self, design: np.ndarray, runs: np.ndarray) -> DesignState | None:
         """None if the design is singular."""
         basis = self.problem.basis(runs)
         if basis is None:
             return None
-        criterion, loss = self.goal.at(basis)
-        return Frame(design, runs, basis, criterion.rebased(basis), loss)
+        criterion, loss = self.objective.at(basis)
+        return DesignState(design, runs, basis, criterion.rebased(basis), loss)
 
-    def changed(self, frame: Frame, slots: Any, rows: Any, runs: np.ndarray) -> Frame:
-        """`frame` with other candidates in some slots; itself, if that would be singular."""
-        design, matrix = frame.design.copy(), frame.runs.copy()
+    def changed(self, state: DesignState, slots: Any, rows: Any, runs: np.ndarray) -> DesignState:
+        """`state` with other candidates in some slots; itself, if that would be singular."""
+        design, matrix = state.design.copy(), state.runs.copy()
         design[slots], matrix[slots] = rows, runs
-        same = np.array_equal(design, frame.design)
-        return frame if same else self.frame(design, matrix) or frame
+        same = np.array_equal(design, state.design)
+        return state if same else self.state(design, matrix) or state
 
-    def best_of(self, *frames: Frame) -> Frame:
-        """The first frame that no other clearly beats."""
-        least = min(frame.loss for frame in frames)
-        return next(frame for frame in frames if frame.loss <= least + self.least_gain)
+    def best_of(self, *states: DesignState) -> DesignState:
+        """The first state that no other clearly beats."""
+        least = min(state.loss for state in states)
+        return next(state for state in states if state.loss <= least + self.least_gain)
 
     def helps(self, gains: np.ndarray) -> np.ndarray:
         return gains > 1 + 4 * self.least_gain
 
-    def fitted(self, blocks: Blocks) -> Blocks:
-        return self.problem.candidates.for_width(blocks, self.block_slots)
+    def fitted(self, chunks: Chunks) -> Chunks:
+        return self.problem.candidates.for_width(chunks, self.block_slots)
 
-    def sensitivity(self, frame: Frame, blocks: Blocks) -> Values:
+    def sensitivity(self, state: DesignState, chunks: Chunks) -> Values:
         """Rows × blocks."""
-        views = [self.view(frame, block) for block in range(self.blocking.count)]
-        return _columns([blocks.scores(kernels.sensitivity, v, frame.criterion) for v in views])
+        views = [self.view(state, block) for block in range(self.blocking.count)]
+        return _columns([chunks.scores(kernels.sensitivity, v, state.criterion) for v in views])
 
-    def best_gains(self, frame: Frame, blocks: Blocks) -> Values:
+    def best_gains(self, state: DesignState, chunks: Chunks) -> Values:
         """The gain of each row's best swap into each block: rows × blocks."""
-        swaps = [self.swaps_into(frame, block) for block in range(self.blocking.count)]
-        return _columns([blocks.scores(kernels.best_gains, *into) for into in swaps])
+        swaps = [self.swaps_into(state, block) for block in range(self.blocking.count)]
+        return _columns([chunks.scores(kernels.best_gains, *into) for into in swaps])
 
-    def paired(self, frame: Frame, entering: np.ndarray, leaving: np.ndarray) -> np.ndarray:
+    def paired(self, state: DesignState, entering: np.ndarray, leaving: np.ndarray) -> np.ndarray:
         """The exact gain of each swap, given by rows of X."""
-        pairs = np.concatenate([entering @ frame.basis, leaving @ frame.basis], axis=-1)
-        return Blocks.of(pairs, _PAIRS).map(kernels.paired, frame.criterion)
+        pairs = np.concatenate([entering @ state.basis, leaving @ state.basis], axis=-1)
+        return Chunks.of(pairs, _PAIRS).map(kernels.paired, state.criterion)
 
-    def swaps_into(self, frame: Frame, block: int) -> tuple[kernels.View, Criterion, np.ndarray]:
+    def swaps_into(
+        self, state: DesignState, block: int
+    ) -> tuple[kernels.View, Criterion, np.ndarray]:
         """What a kernel needs to try rows in the place of this block's runs."""
-        leaving = padded(frame.runs[self.labels == block] @ frame.basis, self.block_slots)
-        return self.view(frame, block), frame.criterion, leaving
+        leaving = padded(state.runs[self.labels == block] @ state.basis, self.block_slots)
+        return self.view(state, block), state.criterion, leaving
 
-    def view(self, frame: Frame, block: int) -> kernels.View:
+    def view(self, state: DesignState, block: int) -> kernels.View:
         candidates = self.problem.candidates
-        own, effects = np.split(frame.basis, [len(candidates.model.names)], axis=-2)
+        own, effects = np.split(state.basis, [len(candidates.model.names)], axis=-2)
         shift = self.blocking.effects[block] @ effects
         return kernels.View(candidates.reader, own, shift[..., None, :])
 

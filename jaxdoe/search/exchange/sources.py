@@ -8,23 +8,23 @@ import numpy as np
 
 from jaxdoe.core.criteria import Screened
 from jaxdoe.data.copies import first_copies
-from jaxdoe.problem.availability import Stock
-from jaxdoe.runtime.chunks import Blocks, leading
+from jaxdoe.problem.availability import Availability
+from jaxdoe.runtime.chunks import Chunks, leading
 from jaxdoe.runtime.devices import Values, assigned, fetched, positions
-from jaxdoe.search.exchange.scoring import Frame, Judge, best_block
+from jaxdoe.search.exchange.scoring import DesignState, SwapScorer, best_block
 
 _POOL = 4096
 _FRESH = 512
 
 
-class Batch(NamedTuple):
+class Pool(NamedTuple):
     """Candidates to score. `numbers` tells the search's numbers for positions among them."""
 
-    blocks: Blocks
+    chunks: Chunks
     numbers: Callable[[np.ndarray], np.ndarray]
 
 
-class Source(ABC):
+class CandidateSource(ABC):
     """Candidates, known by number. `count` is how many differ; if `is_small`, all are `nearby`."""
 
     is_small = False
@@ -43,18 +43,18 @@ class Source(ABC):
         """How many runs may be made at each of `rows`."""
 
     @abstractmethod
-    def start_rows(self, typical: Frame, count: int) -> np.ndarray:
+    def start_rows(self, typical: DesignState, count: int) -> np.ndarray:
         """Candidates to build a first design from: the `typical` sample, and `count` good ones."""
 
     @abstractmethod
-    def nearby(self, frame: Frame) -> Batch:
+    def nearby(self, state: DesignState) -> Pool:
         """A few thousand candidates that are likely to help."""
 
     @abstractmethod
-    def reachable(self, frame: Frame) -> Batch:
+    def reachable(self, state: DesignState) -> Pool:
         """Every candidate that could help."""
 
-    def favour(self, batch: Batch, gains: Values) -> None:  # noqa: B027
+    def favour(self, pool: Pool, gains: Values) -> None:  # noqa: B027
         """Hear how everything `reachable` scored."""
 
     def left(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
@@ -63,72 +63,76 @@ class Source(ABC):
         return self.limits(rows) - (used.searchsorted(rows, "right") - used.searchsorted(rows))
 
 
-class TableSource(Source):
+class TableSource(CandidateSource):
     """Keeps a pool of the most promising rows, so that few passes go over the whole table."""
 
-    def __init__(self, judge: Judge, stock: Stock) -> None:
-        self.judge, self.stock = judge, stock
-        self.blocks = judge.fitted(judge.problem.candidates.inputs)
-        self.pool_size = max(_POOL, 4 * len(judge.labels))
-        self.is_small = self.blocks.count <= self.pool_size
-        self.usable = stock.counts > 0
+    def __init__(self, scorer: SwapScorer, availability: Availability) -> None:
+        self.scorer, self.availability = scorer, availability
+        self.chunks = scorer.fitted(scorer.problem.candidates.inputs)
+        self.pool_size = max(_POOL, 4 * len(scorer.labels))
+        self.is_small = self.chunks.count <= self.pool_size
+        self.usable = availability.counts > 0
         self.spent = np.flatnonzero(~self.usable)
-        self.count = self.blocks.count - len(self.spent)
-        self.pool = self._batch(np.flatnonzero(self.usable)) if self.is_small else None
+        self.count = self.chunks.count - len(self.spent)
+        self.pool = self._pool(np.flatnonzero(self.usable)) if self.is_small else None
 
     def points(self, rows: np.ndarray) -> np.ndarray:
-        return self.judge.problem.candidates.blocks.take(rows)
+        return self.scorer.problem.candidates.chunks.take(rows)
 
     def terms_of(self, rows: np.ndarray) -> np.ndarray:
-        return self.judge.problem.candidates.terms_of(rows)
+        return self.scorer.problem.candidates.terms_of(rows)
 
     def limits(self, rows: np.ndarray) -> np.ndarray:
-        return self.stock.counts[rows]
+        return self.availability.counts[rows]
 
-    def start_rows(self, typical: Frame, count: int) -> np.ndarray:
-        scores = self._of_usable(self.judge.sensitivity(typical, self.blocks))
-        self.pool = self._batch(rows := leading(scores, self.pool_size))
-        sample = self.stock.representatives(typical.design)
+    def start_rows(self, typical: DesignState, count: int) -> np.ndarray:
+        scores = self._of_usable(self.scorer.sensitivity(typical, self.chunks))
+        self.pool = self._pool(rows := leading(scores, self.pool_size))
+        sample = self.availability.representatives(typical.design)
         best = rows[leading(fetched(scores, rows), count)]
         return np.union1d(sample[self.usable[sample]], best)
 
-    def nearby(self, frame: Frame) -> Batch:
+    def nearby(self, state: DesignState) -> Pool:
         assert self.pool is not None
         return self.pool
 
-    def reachable(self, frame: Frame) -> Batch:
+    def reachable(self, state: DesignState) -> Pool:
         if self.is_small:
-            return self.nearby(frame)
-        if isinstance(frame.criterion, Screened):
-            return self._batch(np.flatnonzero(self.usable))
-        scores = self.judge.sensitivity(frame, self.blocks)
-        weakest = fetched(scores, frame.design)[range(len(frame.design)), self.judge.labels].min()
+            return self.nearby(state)
+        if isinstance(state.criterion, Screened):
+            return self._pool(np.flatnonzero(self.usable))
+        scores = self.scorer.sensitivity(state, self.chunks)
+        weakest = fetched(scores, state.design)[range(len(state.design)), self.scorer.labels].min()
         scores = self._of_usable(scores)
         wanted = positions(scores >= weakest * (1 - 1e-6))
         if len(wanted) < self.pool_size:
             wanted = np.union1d(wanted, leading(scores, self.pool_size))
-        return self._batch(wanted)
+        return self._pool(wanted)
 
-    def favour(self, batch: Batch, gains: Values) -> None:
+    def favour(self, pool: Pool, gains: Values) -> None:
         if not self.is_small:
-            self.pool = self._batch(batch.numbers(leading(best_block(gains), self.pool_size)))
+            self.pool = self._pool(pool.numbers(leading(best_block(gains), self.pool_size)))
 
     def _of_usable(self, scores: Values) -> Values:
         return assigned(best_block(scores), self.spent, -np.inf)
 
-    def _batch(self, rows: np.ndarray) -> Batch:
-        whole = len(rows) == self.blocks.count
-        return Batch(self.blocks if whole else self.blocks.subset(rows), rows.__getitem__)
+    def _pool(self, rows: np.ndarray) -> Pool:
+        whole = len(rows) == self.chunks.count
+        return Pool(self.chunks if whole else self.chunks.subset(rows), rows.__getitem__)
 
 
-class SpaceSource(Source):
+class SpaceSource(CandidateSource):
     """Offers the points one move away from the design's runs, and numbers those that get used."""
 
     def __init__(
-        self, judge: Judge, existing: np.ndarray, replicates: bool, random: np.random.Generator
+        self,
+        scorer: SwapScorer,
+        existing: np.ndarray,
+        replicates: bool,
+        random: np.random.Generator,
     ) -> None:
-        self.judge, self.random, self.replicates = judge, random, replicates
-        self.candidates = judge.problem.candidates
+        self.scorer, self.random, self.replicates = scorer, random, replicates
+        self.candidates = scorer.problem.candidates
         assert self.candidates.space is not None
         self.domain = self.candidates.space.domain
         self._numbers: dict[bytes, int] = {}
@@ -143,25 +147,25 @@ class SpaceSource(Source):
 
     def limits(self, rows: np.ndarray) -> np.ndarray:
         return (
-            np.full(len(rows), len(self.judge.labels))
+            np.full(len(rows), len(self.scorer.labels))
             if self.replicates
             else 1 * (rows >= self._made)
         )
 
-    def start_rows(self, typical: Frame, count: int) -> np.ndarray:
-        sample = self.candidates.blocks.take(typical.design)
+    def start_rows(self, typical: DesignState, count: int) -> np.ndarray:
+        sample = self.candidates.chunks.take(typical.design)
         rows = np.unique(self.enrol(np.concatenate([sample, self._fresh(count)])))
-        if self.limits(rows).sum() < len(self.judge.labels):
+        if self.limits(rows).sum() < len(self.scorer.labels):
             rows = np.union1d(rows, self.enrol(self.domain.sample(2 * count, self.random)))
         return rows[self.limits(rows) > 0]
 
-    def nearby(self, frame: Frame) -> Batch:
-        moved = self.domain.neighbours(self.points(np.unique(frame.design)), self.random)
-        return self._batch(np.concatenate([moved, self._fresh(_FRESH)]))
+    def nearby(self, state: DesignState) -> Pool:
+        moved = self.domain.neighbours(self.points(np.unique(state.design)), self.random)
+        return self._pool(np.concatenate([moved, self._fresh(_FRESH)]))
 
-    def reachable(self, frame: Frame) -> Batch:
-        runs = self.points(np.unique(frame.design))
-        return self._batch(np.concatenate([runs, self.domain.neighbours(runs, None)]))
+    def reachable(self, state: DesignState) -> Pool:
+        runs = self.points(np.unique(state.design))
+        return self._pool(np.concatenate([runs, self.domain.neighbours(runs, None)]))
 
     def _fresh(self, count: int) -> np.ndarray:
         """Random points. Only a polynomial is sure to do nothing between those of the lattice."""
@@ -170,10 +174,10 @@ class SpaceSource(Source):
             return points
         return np.concatenate([points[::2], self.domain.probe(count // 2, self.random)])
 
-    def _batch(self, points: np.ndarray) -> Batch:
+    def _pool(self, points: np.ndarray) -> Pool:
         points = points[first_copies(points) == np.arange(len(points))]
-        blocks = self.judge.fitted(self.candidates.prepared(points, "the space", 2048))
-        return Batch(blocks, lambda positions: self.enrol(points[positions]))
+        chunks = self.scorer.fitted(self.candidates.prepared(points, "the space", 2048))
+        return Pool(chunks, lambda positions: self.enrol(points[positions]))
 
     def enrol(self, points: np.ndarray) -> np.ndarray:
         """The numbers of these points, old or new."""

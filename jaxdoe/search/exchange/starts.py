@@ -6,8 +6,8 @@ from jaxdoe.core.numerics import LEVEL
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.chains import supply
-from jaxdoe.search.exchange.scoring import Frame, Judge
-from jaxdoe.search.exchange.sources import Source
+from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
+from jaxdoe.search.exchange.sources import CandidateSource
 from jaxdoe.search.kennard_stone.kernels import kennard_stone_order
 
 _TERMS = 16
@@ -16,14 +16,16 @@ _TERMS = 16
 class Starts:
     """Builds non-singular designs from a few hundred candidates, among them `spanning`."""
 
-    def __init__(self, judge: Judge, source: Source, spanning: np.ndarray) -> None:
-        self.judge, self.source = judge, source
-        n, blocking = len(judge.labels), judge.blocking
-        sample = judge.problem.candidates.terms_of(spanning)
+    def __init__(self, scorer: SwapScorer, source: CandidateSource, spanning: np.ndarray) -> None:
+        self.scorer, self.source = scorer, source
+        n, blocking = len(scorer.labels), scorer.blocking
+        sample = scorer.problem.candidates.terms_of(spanning)
         runs = [blocking.attach(sample, np.full(len(sample), b)) for b in range(blocking.count)]
-        typical = judge.frame(spanning, np.concatenate(runs) * np.sqrt(n / len(sample) / len(runs)))
+        typical = scorer.state(
+            spanning, np.concatenate(runs) * np.sqrt(n / len(sample) / len(runs))
+        )
         if typical is None:
-            raise _singular(judge)
+            raise _singular(scorer)
         self.basis = typical.basis
         self.rows = source.start_rows(typical, max(256, 2 * n))
         if (most := int(source.limits(self.rows).sum())) < n:
@@ -33,10 +35,12 @@ class Starts:
             )
         self.terms = source.terms_of(self.rows)
 
-    def draw(self, random: np.random.Generator, number: int, kennard_stone: bool) -> list[Frame]:
+    def draw(
+        self, random: np.random.Generator, number: int, kennard_stone: bool
+    ) -> list[DesignState]:
         """Random designs, the first perhaps Kennard-Stone's; every second one ends greedily."""
-        judge, rows, labels = self.judge, self.rows, self.judge.labels
-        n, count, terms = len(labels), judge.blocking.count, self.terms.shape[-1]
+        scorer, rows, labels = self.scorer, self.rows, self.scorer.labels
+        n, count, terms = len(labels), scorer.blocking.count, self.terms.shape[-1]
         # The slots are filled in a random order, or the first block would get the first picks.
         order = random.permutation(n)
         proposals = random.integers(len(rows), size=(number, n))
@@ -50,20 +54,20 @@ class Starts:
         proposals[1::2, 1 + min(n, terms) // 4 :] = -1
 
         positions, blocks = np.divmod(np.arange(len(rows) * count), count)
-        runs = judge.blocking.attach(self.terms[positions], blocks)
+        runs = scorer.blocking.attach(self.terms[positions], blocks)
         size, slots = bucket(len(runs), 512), bucket(n, 64)
         designs = kernels.complete(
             padded(_widened(runs @ self.basis), size),
-            _widened(_widened(judge.problem.base @ self.basis).mT).mT,
+            _widened(_widened(scorer.problem.base @ self.basis).mT).mT,
             padded(proposals.T, slots, -1).T,
             padded(labels[order], slots),
             supply(self.source.limits(rows)[positions], positions, blocks, size),
         )
         chosen = np.asarray(designs)[:, np.argsort(order)]
-        frames = [judge.frame(rows[positions[choices]], runs[choices]) for choices in chosen]
-        if not any(frames):
-            raise _singular(judge)
-        return [frame for frame in frames if frame]
+        states = [scorer.state(rows[positions[choices]], runs[choices]) for choices in chosen]
+        if not any(states):
+            raise _singular(scorer)
+        return [state for state in states if state]
 
 
 def _widened(rows: np.ndarray) -> np.ndarray:
@@ -72,8 +76,8 @@ def _widened(rows: np.ndarray) -> np.ndarray:
     return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, spare)])
 
 
-def _singular(judge: Judge) -> ValueError:
-    if judge.blocking.effects.size:
+def _singular(scorer: SwapScorer) -> ValueError:
+    if scorer.blocking.effects.size:
         return ValueError("No design separates the model from these blocks. Use fewer blocks.")
     return ValueError(
         "Every design is singular to working precision: the terms are nearly aliased, or the prior "

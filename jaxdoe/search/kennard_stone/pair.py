@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxdoe.core.distances import FARTHEST
 from jaxdoe.problem.geometry import Geometry
-from jaxdoe.runtime.chunks import Blocks
+from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.devices import positions
 from jaxdoe.runtime.padding import padded
 from jaxdoe.search.kennard_stone import kernels
@@ -20,11 +20,11 @@ _SAMPLE = 256
 _SHARES = np.array([[0], [1 / 16], [1 / 4], [1 / 2], [1]])
 
 
-def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int, int]:
+def farthest_pair(geometry: Geometry, sketches: Chunks, tile: int) -> tuple[int, int]:
     """The two rows farthest apart; of tied pairs, the one with the lowest indices."""
     if sketches.count == 1:
         return 0, 0
-    search = _Search(geometry, sketches, tile)
+    search = _PairSearch(geometry, sketches, tile)
     squared_radii = sketches.values[: sketches.count, -1]
     outermost = np.array([int(squared_radii.argmax())])
     others = padded(sketches.take(outermost), tile)
@@ -38,11 +38,11 @@ def farthest_pair(geometry: Geometry, sketches: Blocks, tile: int) -> tuple[int,
     return search.pair
 
 
-class _Search:
+class _PairSearch:
     """Keeps the best `pair` so far, and its squared distance `best`."""
 
-    def __init__(self, geometry: Geometry, sketches: Blocks, tile: int) -> None:
-        self.blocks, self.metric = geometry.blocks, geometry.metric
+    def __init__(self, geometry: Geometry, sketches: Chunks, tile: int) -> None:
+        self.chunks, self.metric = geometry.chunks, geometry.metric
         self.tolerance, self.sketches, self.tile = geometry.tolerance, sketches, tile
         self.best, self.pair = 0.0, (0, 1)
 
@@ -91,15 +91,15 @@ class _Search:
         return [(a, b) for b in self._halves(right, int(s.argmax())) for a in parts]
 
     def _coded(self, rows: np.ndarray) -> np.ndarray:
-        return self.metric.code(self.blocks.take(rows))
+        return self.metric.code(self.chunks.take(rows))
 
     def _lengths(self, rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
         """The rows' distances from `centre`, in float64."""
         if len(rows) <= self.tile:
-            return np.sqrt(_norms(self.metric._replace(centre=centre).code(self.blocks.take(rows))))
-        parts = np.split(rows, range(self.blocks.size, len(rows), self.blocks.size))
+            return np.sqrt(_norms(self.metric._replace(centre=centre).code(self.chunks.take(rows))))
+        parts = np.split(rows, range(self.chunks.size, len(rows), self.chunks.size))
         measuring = kernels.nearest_distance, centre[None], 0, 1, self.metric.weights
-        squares = [self.blocks.subset(part, 4 * self.tile).map(*measuring) for part in parts]
+        squares = [self.chunks.subset(part, 4 * self.tile).map(*measuring) for part in parts]
         return np.sqrt(np.concatenate(squares))
 
     def _centre(self, left: np.ndarray, right: np.ndarray, goal: float) -> tuple[np.ndarray, float]:
@@ -107,8 +107,8 @@ class _Search:
 
         It is sought between the middle of the best pair and that of the two sets.
         """
-        samples = [self.blocks.take(rows[:: 1 + len(rows) // _SAMPLE]) for rows in (left, right)]
-        start = self.blocks.take(np.array(self.pair)).mean(0)
+        samples = [self.chunks.take(rows[:: 1 + len(rows) // _SAMPLE]) for rows in (left, right)]
+        start = self.chunks.take(np.array(self.pair)).mean(0)
         step = (samples[0].mean(0) + samples[1].mean(0)) / 2 - start
         around, along = self.metric._replace(centre=start), step * self.metric.weights
         radii = []
@@ -121,7 +121,7 @@ class _Search:
 
     def _halves(self, rows: np.ndarray, pole: int) -> list[np.ndarray]:
         """The rows near `rows[pole]` and those far from it. Equal rows shrink to the lowest."""
-        lengths = self._lengths(rows, self.blocks.take(rows[[pole]])[0])
+        lengths = self._lengths(rows, self.chunks.take(rows[[pole]])[0])
         far = lengths > lengths.mean()
         return [rows[far], rows[~far]] if far.any() else [rows.min(keepdims=True)]
 

@@ -13,7 +13,7 @@ import numpy as np
 from jaxdoe.core.distances import NEAREST
 from jaxdoe.data.copies import first_copies, repetition
 from jaxdoe.problem.geometry import Geometry
-from jaxdoe.runtime.chunks import Blocks, block_rows
+from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.devices import Values, assigned, fetched, is_resident, positions, ranked
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.progress import Progress
@@ -35,20 +35,20 @@ def spread(
     geometry: Geometry, n: int, available: np.ndarray, groups: np.ndarray | None, progress: Progress
 ) -> np.ndarray:
     """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group."""
-    blocks, weights = geometry.blocks, geometry.metric.weights
+    chunks, weights = geometry.chunks, geometry.metric.weights
     plain = groups is None and not len(geometry.existing)
-    if plain and max(blocks.count, blocks.size) <= shortlist_size(len(weights)):
-        order = kernels.kennard_stone_order(*blocks, n, blocks.count, weights, geometry.tolerance)
+    if plain and max(chunks.count, chunks.size) <= shortlist_size(len(weights)):
+        order = kernels.kennard_stone_order(*chunks, n, chunks.count, weights, geometry.tolerance)
         return np.asarray(order)[:n].copy()
-    if groups is None and not is_resident(blocks.values) and repetition(blocks) > _MANY_COPIES:
+    if groups is None and not is_resident(chunks.values) and repetition(chunks) > _MANY_COPIES:
         # Copies would crowd the shortlist, and none is picked while a distinct row is left.
-        first = first_copies(blocks.values[: blocks.count])
-        rows = np.flatnonzero(first == np.arange(blocks.count))
+        first = first_copies(chunks.values[: chunks.count])
+        rows = np.flatnonzero(first == np.arange(chunks.count))
         if np.count_nonzero(available[rows]) >= n + len(geometry.existing):
-            size = block_rows(len(rows), len(weights), shortlist_size(len(weights)), few=True)
-            distinct = replace(geometry, blocks=blocks.subset(rows, size))
+            size = chunk_rows(len(rows), len(weights), shortlist_size(len(weights)), few=True)
+            distinct = replace(geometry, chunks=chunks.subset(rows, size))
             return rows[spread(distinct, n, available[rows], None, progress)]
-    sketches = blocks.transform(kernels.sketch, geometry.metric)
+    sketches = chunks.transform(kernels.sketch, geometry.metric)
     search = _Spread(geometry, n, available.copy(), groups, progress)
     if len(geometry.existing):
         search.remember(geometry.existing)
@@ -71,12 +71,12 @@ class _Spread:
         groups: np.ndarray | None,
         progress: Progress,
     ) -> None:
-        self.blocks, self.metric = geometry.blocks, geometry.metric
+        self.chunks, self.metric = geometry.chunks, geometry.metric
         self.tolerance = geometry.tolerance
         self.available, self.groups, self.progress = available, groups, progress
         self.n = self.left = n
         self.size = shortlist_size(len(self.metric.weights))
-        self.block = block_rows(self.blocks.count, len(self.metric.weights), self.size)
+        self.chunk = chunk_rows(self.chunks.count, len(self.metric.weights), self.size)
         self.picks: list[int] = []
         self.history: list[tuple[int, float]] = []
         # The existing runs and the picks: `count` rows, then repeats of the first.
@@ -98,22 +98,22 @@ class _Spread:
             self.available[members] = False
             rows = np.concatenate([rows, members])
         self.picks += rows.tolist()
-        self.remember(self.blocks.take(rows))
+        self.remember(self.chunks.take(rows))
         self.progress(1 - self.left / self.n)
 
-    def bound(self, sketches: Blocks, since: int) -> Values:
+    def bound(self, sketches: Chunks, since: int) -> Values:
         """At least the squared distance to the nearest of `points[since:]`."""
         others = kernels.sketch(self.points, self.metric)
         return sketches.scores(kernels.distance_bound, others, since, self.count, NEAREST)
 
-    def distance(self, blocks: Blocks, since: int) -> Values:
+    def distance(self, chunks: Chunks, since: int) -> Values:
         weights = self.metric.weights
-        return blocks.scores(kernels.nearest_distance, self.points, since, self.count, weights)
+        return chunks.scores(kernels.nearest_distance, self.points, since, self.count, weights)
 
-    def narrow(self, rows: np.ndarray, sketches: Blocks, bound: Values, floor: float) -> None:
+    def narrow(self, rows: np.ndarray, sketches: Chunks, bound: Values, floor: float) -> None:
         """Pick among `rows`, which ascend, for as long as the winner clearly beats `floor`."""
         # An accelerator passes over all rows sooner than the host could sort them into tiers.
-        last = is_resident(bound) or len(rows) <= max(self.block, 16 * self.size)
+        last = is_resident(bound) or len(rows) <= max(self.chunk, 16 * self.size)
         exact = None
         while self.left:
             picked, known = len(self.picks), self.count
@@ -122,14 +122,14 @@ class _Spread:
             if last:
                 self._pick(rows[kept], fetched(bound, kept), cut)
             elif len(kept):
-                self.narrow(rows[kept], sketches.subset(kept, self.block), bound[kept], cut)
+                self.narrow(rows[kept], sketches.subset(kept, self.chunk), bound[kept], cut)
             if cut == floor and (self.groups is None or self.count == known):
                 return
             if self.count == known:
                 # Too many rows are level at the top, in truth or as far as float32 can tell.
                 if exact is None:
-                    whole = len(rows) == self.blocks.count
-                    exact = self.blocks if whole else self.blocks.subset(rows, self.block)
+                    whole = len(rows) == self.chunks.count
+                    exact = self.chunks if whole else self.chunks.subset(rows, self.chunk)
                     taken = np.flatnonzero(~self.available[rows])
                     bound = assigned(self.distance(exact, 0), taken, -np.inf)
                 if float(bound.max()) * (1 - self.tolerance) <= floor:
@@ -143,9 +143,9 @@ class _Spread:
 
     def _cut(self, bound: Values, last: bool) -> float:
         """The bound that a shortlist's worth of rows exceed, or else about an eighth of them."""
-        keep, block = self.size, self.block
+        keep, chunk = self.size, self.chunk
         if not last:
-            share = 0.94 * block * -(-len(bound) // (_NARROWING * block)) / len(bound)
+            share = 0.94 * chunk * -(-len(bound) // (_NARROWING * chunk)) / len(bound)
             bound = bound[:: 1 + len(bound) // _SAMPLE]
             keep = int(share * len(bound))
             # A somewhat larger set pays if it is likely to last until the final pick.
@@ -172,7 +172,7 @@ class _Spread:
         if not len(rows):
             return bound
         picks = kernels.pick_farthest(
-            *self.blocks.subset(rows, self.size),
+            *self.chunks.subset(rows, self.size),
             padded(bound.astype(float), self.size, -np.inf),
             self.points,
             self.count,

@@ -6,11 +6,11 @@ import numpy as np
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.risk import Risk, Sites
 from jaxdoe.core.risk.batch import Batch, begin, visit
-from jaxdoe.runtime.chunks import Blocks, block_rows, leading
+from jaxdoe.runtime.chunks import Chunks, chunk_rows, leading
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.progress import Progress, silent
-from jaxdoe.search.robust.objective import Scout, Stage, risks_after, sites_of, slots_for
+from jaxdoe.search.robust.objective import Features, RiskObjective, risks_after, sites_of, slots_for
 
 POOL = 2048
 _ROUGH_NODES = 128
@@ -36,8 +36,8 @@ def partial_pool_size(n: int) -> int:
 
 
 def robust_search(
-    stage: Stage,
-    table: Blocks,
+    objective: RiskObjective,
+    table: Chunks,
     stock: np.ndarray,
     first: np.ndarray,
     n: int,
@@ -45,18 +45,18 @@ def robust_search(
     progress: Progress,
 ) -> np.ndarray:
     """`n` rows of the table, each at most `stock` times. The search starts on the rows `first`."""
-    pool = _Pool(stage, table, stock, first, n)
+    pool = _Shortlist(objective, table, stock, first, n)
     if len(first) < np.count_nonzero(stock):
         design = pool.rows_of(pool.settled(first[:0], 0))
         stocked, kept, room = np.flatnonzero(stock), first[:0], partial_pool_size(n) - n
         for part in range(_PARTS):
             progress((1 + part) / (1 + _PARTS))
             rows = stocked[part::_PARTS]
-            merits = -_screened(stage, table, rows, design)
+            merits = -_screened(objective, table, rows, design)
             chosen = np.concatenate([design, kept, rows[leading(merits, room - len(kept))]])
             # The very best get more chances: they may pay only beside rows that come later.
             kept = np.append(kept, rows[leading(merits, room // (4 * _PARTS))])
-            pool = _Pool(stage, table, stock, np.unique(chosen), n)
+            pool = _Shortlist(objective, table, stock, np.unique(chosen), n)
             design = pool.rows_of(pool.settled(design, 1))
         return design
 
@@ -69,15 +69,15 @@ def robust_search(
     return pool.rows_of(best)
 
 
-class _Pool:
+class _Shortlist:
     """Some rows of the table, ascending, as sites."""
 
     def __init__(
-        self, stage: Stage, table: Blocks, stock: np.ndarray, rows: np.ndarray, n: int
+        self, objective: RiskObjective, table: Chunks, stock: np.ndarray, rows: np.ndarray, n: int
     ) -> None:
-        self.risk, self.rows, self.n = stage.searched, rows, n
+        self.risk, self.rows, self.n = objective.searched, rows, n
         size = bucket(len(rows), 256)
-        self.sites = sites_of(padded(table.take(rows), size), stage.scout, self.risk)
+        self.sites = sites_of(padded(table.take(rows), size), objective.features, self.risk)
         self.stock = padded(stock[rows].astype(int), size, 0)
 
     def settled(self, start: np.ndarray, sweeps: int, progress: Progress = silent) -> Batch:
@@ -100,20 +100,22 @@ class _Pool:
         return self.rows[np.asarray(batch.design)[: self.n]]
 
 
-def _screened(stage: Stage, table: Blocks, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+def _screened(
+    objective: RiskObjective, table: Chunks, rows: np.ndarray, design: np.ndarray
+) -> np.ndarray:
     """Roughly, the risk after adding each of these rows to the design."""
     slots = slots_for(len(design))
-    rough, runs = _rough(stage.searched, stage.scout, padded(table.take(design), slots))
+    rough, runs = _rough(objective.searched, objective.features, padded(table.take(design), slots))
     live = 1.0 * (np.arange(slots) < len(design))
-    size = block_rows(table.count, 2 * (slots + _ROUGH_NODES))
+    size = chunk_rows(table.count, 2 * (slots + _ROUGH_NODES))
     risks = [
-        table.subset(some, size).map(risks_after, runs, live, stage.scout, rough)
+        table.subset(some, size).map(risks_after, runs, live, objective.features, rough)
         for some in np.split(rows, range(_ROWS_A_SCREEN, len(rows), _ROWS_A_SCREEN))
     ]
     return np.nan_to_num(np.concatenate(risks), nan=np.inf)
 
 
 @compiled
-def _rough(risk: Risk, scout: Scout, rows: jax.Array) -> tuple[Risk, Sites]:
+def _rough(risk: Risk, features: Features, rows: jax.Array) -> tuple[Risk, Sites]:
     rough = risk.rough(_ROUGH_NODES)
-    return rough, rough.sites(*scout(rows))
+    return rough, rough.sites(*features(rows))

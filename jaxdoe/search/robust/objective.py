@@ -14,7 +14,7 @@ from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.risk import LinearRisk, Nodes, ProcessRisk, Risk, Sites
 from jaxdoe.problem.discrepancy import Placed
 from jaxdoe.problem.nodes import Quadrature
-from jaxdoe.problem.posterior import Belief
+from jaxdoe.problem.posterior import Posterior
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import NO_GROWTH, Bulk, Growth
 from jaxdoe.runtime.compiling import compiled
@@ -25,7 +25,7 @@ from jaxdoe.runtime.padding import bucket, padded
 _VAGUE = 1e-6
 
 
-class Scout(Pytree):
+class Features(Pytree):
     """What a risk needs of a row. Terms are multiplied by `basis`, to be well conditioned."""
 
     placed: Placed
@@ -41,17 +41,17 @@ class Scout(Pytree):
 
 
 @dataclass(frozen=True)
-class Stage:
+class RiskObjective:
     """`variance` is that of a response about the model."""
 
-    scout: Scout
+    features: Features
     risk: Risk
     variance: float
 
     @cached_property
     def searched(self) -> Risk:
         """The risk, finite for every design."""
-        risk, vague = self.risk, _VAGUE * np.eye(len(self.scout.basis))
+        risk, vague = self.risk, _VAGUE * np.eye(len(self.features.basis))
         information, moments = np.asarray(risk.information), np.asarray(risk.moments)
         risk = replace(risk, moments=moments + vague * np.trace(moments) / len(vague))
         if isinstance(risk, LinearRisk):
@@ -63,77 +63,77 @@ class Stage:
         """The risk once these runs are made."""
         size = slots_for(len(rows))
         live = 1.0 * (np.arange(size) < len(rows))
-        return float(_risk_of(padded(rows, size), live, self.scout, self.risk))
+        return float(_risk_of(padded(rows, size), live, self.features, self.risk))
 
 
 def slots_for(n: int) -> int:
     return bucket(n, 64)
 
 
-def staged(
-    belief: Belief,
+def risk_objective(
+    posterior: Posterior,
     estimator: str,
     region: Quadrature,
     typical: np.ndarray,
     spanning: np.ndarray,
     n: int,
-) -> Stage:
+) -> RiskObjective:
     """The stage for `n` more runs among rows like `typical`. `spanning` rows can fit the model."""
-    candidates, error = belief.candidates, belief.error
+    candidates, error = posterior.candidates, posterior.error
     assert error is not None
     usual = candidates.model_matrix(spanning, "the candidates") * np.sqrt(n / len(spanning))
-    basis = np.linalg.inv(square_root(belief.root, belief.terms, usual))
+    basis = np.linalg.inv(square_root(posterior.root, posterior.terms, usual))
     # A space is where the user says that the model holds, so none of it is remote.
     growth = error.growth if candidates.space is None else NO_GROWTH
     placed, bulk = error.placed(candidates.factors), Bulk.of(typical, candidates.factors)
-    scout = Scout(placed, candidates.model.terms, basis, error.noise, bulk, growth)
+    features = Features(placed, candidates.model.terms, basis, error.noise, bulk, growth)
 
-    (nodes, weights, _), count, terms = region, len(belief.runs), len(basis)
+    (nodes, weights, _), count, terms = region, len(posterior.runs), len(basis)
     if not candidates.model.is_polynomial:
         candidates.model_matrix(nodes, "the region")
     size, length = bucket(len(nodes), 256), bucket(count, 64) if count else 0
     real = 1.0 * (np.arange(length) < count)
     y = None
-    if belief.seen.any():
-        y = np.concatenate([padded(belief.residuals, length, np.nan), np.zeros(terms)])
+    if posterior.seen.any():
+        y = np.concatenate([padded(posterior.residuals, length, np.nan), np.zeros(terms)])
     risk = _risk(
         LinearRisk if estimator == "linear" else ProcessRisk,
-        scout,
+        features,
         (padded(nodes, size), padded(weights, size, 0)),
-        (padded(belief.runs, length) if count else belief.runs, real),
-        (padded(belief.root @ basis, terms, 0), np.full(terms, belief.variance)),
+        (padded(posterior.runs, length) if count else posterior.runs, real),
+        (padded(posterior.root @ basis, terms, 0), np.full(terms, posterior.variance)),
         y if estimator == "linear" else None,
     )
-    return Stage(scout, risk, error.variance + error.noise)
+    return RiskObjective(features, risk, error.variance + error.noise)
 
 
 @partial(compiled, static_argnums=0)
-def _risk(kind: type[Risk], scout: Scout, region: Any, made: Any, prior: Any, y: Any) -> Risk:
+def _risk(kind: type[Risk], features: Features, region: Any, made: Any, prior: Any, y: Any) -> Risk:
     (nodes, weights), (runs, real) = region, made
-    places, terms, noise = scout(runs)
+    places, terms, noise = features(runs)
     past = Runs(
         places,
         real,
         jnp.concatenate([terms * real[:, None], prior[0]]),
         jnp.concatenate([noise, prior[1]]),
     )
-    return kind.of(scout.placed.kernel, Nodes(*scout(nodes)[:2], weights), past, y)
+    return kind.of(features.placed.kernel, Nodes(*features(nodes)[:2], weights), past, y)
 
 
 @jax.jit
-def sites_of(rows: jax.Array, scout: Scout, risk: Risk) -> Sites:
-    return risk.sites(*scout(rows))
+def sites_of(rows: jax.Array, features: Features, risk: Risk) -> Sites:
+    return risk.sites(*features(rows))
 
 
 @compiled
-def _risk_of(rows: jax.Array, live: jax.Array, scout: Scout, risk: Risk) -> jax.Array:
-    return risk(risk.sites(*scout(rows)), live)
+def _risk_of(rows: jax.Array, live: jax.Array, features: Features, risk: Risk) -> jax.Array:
+    return risk(risk.sites(*features(rows)), live)
 
 
 @jax.jit
 def risks_after(
-    rows: jax.Array, runs: Sites, live: jax.Array, scout: Scout, risk: Risk
+    rows: jax.Array, runs: Sites, live: jax.Array, features: Features, risk: Risk
 ) -> jax.Array:
     """For each row, the risk once it and the live runs are made."""
-    sites = risk.sites(*scout(rows))
+    sites = risk.sites(*features(rows))
     return risk.after(runs, risk.links(runs, runs), live, sites, risk.links(runs, sites))

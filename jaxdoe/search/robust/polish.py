@@ -11,7 +11,7 @@ from jaxdoe.core.risk import Risk
 from jaxdoe.data.copies import first_copies
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.runtime.padding import bucket, padded
-from jaxdoe.search.robust.objective import Scout, Stage
+from jaxdoe.search.robust.objective import Features, RiskObjective
 from jaxdoe.space.continuum import Continuum
 
 _RATES = np.geomspace(0.02, 1e-5, 250)
@@ -20,15 +20,15 @@ _WORTHWHILE = 1e-6
 
 
 def polish(
-    stage: Stage, candidates: Candidates, runs: np.ndarray, avoided: np.ndarray | None
+    objective: RiskObjective, candidates: Candidates, runs: np.ndarray, avoided: np.ndarray | None
 ) -> np.ndarray:
     """The runs at a nearby optimum. With `avoided`, they must differ from those and each other."""
     assert candidates.space is not None
     n, slots = len(runs), bucket(len(runs), 16)
     continuum = Continuum(candidates.space.domain, padded(runs, slots))
     ended, failed = _descend(
-        stage.scout,
-        stage.searched,
+        objective.features,
+        objective.searched,
         1.0 * (np.arange(slots) < n),
         (continuum.origin, continuum.scale, continuum.start),
         continuum.polytope(),
@@ -38,20 +38,20 @@ def polish(
     if avoided is not None:
         own = len(avoided) + np.arange(n)
         options = [x for x in options if (first_copies(np.vstack([avoided, x]))[own] == own).all()]
-    risks = np.nan_to_num([stage.value(points) for points in options], nan=np.inf)
+    risks = np.nan_to_num([objective.value(points) for points in options], nan=np.inf)
     return options[int(np.argmax(risks <= risks.min() * (1 + _WORTHWHILE)))]
 
 
 @jax.jit
 def _descend(
-    scout: Scout, risk: Risk, live: jax.Array, coordinates: Any, region: Polytope
+    features: Features, risk: Risk, live: jax.Array, coordinates: Any, region: Polytope
 ) -> Descent:
     import optax
 
     origin, scale, start = coordinates
 
     def loss(at: jax.Array, _: jax.Array) -> jax.Array:
-        return jnp.log(risk(risk.sites(*scout(origin + scale * at)), live))
+        return jnp.log(risk(risk.sites(*features(origin + scale * at)), live))
 
     optimizer = optax.adam(1.0, b1=0.7, b2=0.9, eps=1e-12)
     return descend(loss, start, region, optimizer, jnp.asarray(_RATES))

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxdoe.data.copies import unused_rows
-from jaxdoe.problem.availability import Stock
+from jaxdoe.problem.availability import Availability
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.estimability import spanning_rows
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.region import WHOLE, Region, listed
 from jaxdoe.problem.regression import regression
-from jaxdoe.runtime.guard import searching
-from jaxdoe.search.weights.driver import Method, solve
+from jaxdoe.runtime.guard import guarded
+from jaxdoe.search.weights.driver import Schedule, solve
 from jaxdoe.search.weights.measure import Measure, Relaxation
 
 _ROUGH = 0.01
@@ -35,12 +35,14 @@ def relaxation_of(
     """
     problem = regression(candidates, prior, existing, Blocking.of(np.zeros(1, int)))
     available = unused_rows(candidates.table.values, existing[:0] if replicates else existing)
-    stock = Stock(candidates.blocks, available, n, replicates)
-    relaxation = Relaxation(problem, Goal(criterion, problem, region), n, stock.counts / n)
-    rows = stock.representatives(spanning_rows(problem))
-    rows = rows[stock.counts[rows] > 0]
-    if stock.counts[rows].sum() < n:
-        rows = np.union1d(rows, np.flatnonzero(stock.counts)[:n])
+    availability = Availability(candidates.chunks, available, n, replicates)
+    relaxation = Relaxation(
+        problem, Objective(criterion, problem, region), n, availability.counts / n
+    )
+    rows = availability.representatives(spanning_rows(problem))
+    rows = rows[availability.counts[rows] > 0]
+    if availability.counts[rows].sum() < n:
+        rows = np.union1d(rows, np.flatnonzero(availability.counts)[:n])
     weights = np.minimum(relaxation.caps[rows], 1)
     start = relaxation.measure(rows, weights / weights.sum(), _ROUGH)
     if start is None:
@@ -68,7 +70,7 @@ class Proof:
 
     def result(self) -> tuple[float, str]:
         """The bound, and a line that says it and what it covers."""
-        with searching():
+        with guarded():
             candidates, scope = listed(self.candidates, self.runs)
             # Between listed points there are others, so a ban on replicates binds nothing there.
             replicates = self.replicates or (self.candidates.space is not None and scope != WHOLE)
@@ -82,26 +84,26 @@ class Proof:
         relaxation, start = relaxation_of(
             candidates, self.criterion, self.prior, self.existing, self.region, n, replicates
         )
-        goal, total = relaxation.goal, n + len(self.existing)
-        ratio = self.value / goal.value(start.basis, total)
-        loss = start.loss + np.log(ratio) * (-1 if goal.kind.higher_is_better else 1)
+        objective, total = relaxation.objective, n + len(self.existing)
+        ratio = self.value / objective.value(start.basis, total)
+        loss = start.loss + np.log(ratio) * (-1 if objective.kind.higher_is_better else 1)
 
         # The design's own tangent often proves enough, above all for a long design.
         basis = relaxation.problem.basis(candidates.model_matrix(self.runs, "runs"))
         floor = start.floor
         if basis is not None:
-            criterion, own = goal.at(basis)
+            criterion, own = objective.at(basis)
             scores, slack = relaxation.dual(criterion, basis, _ROUGH)
-            floor = max(floor, own / goal.degree - slack)
+            floor = max(floor, own / objective.degree - slack)
             start = replace(start, scores=scores) if floor > start.floor else start
         if loss - floor > 1e-6:
             large = start.basis.shape[-1] > 30 or relaxation.caps.max() < 1 / 256
-            method = Method(
+            schedule = Schedule(
                 gradient_rounds=3 * large,
                 newton_rounds=8 if large else 16,
                 largest=1024,
                 sparse=False,
             )
             tol = float(np.clip((loss - floor) / 500, 1e-6, 1e-3 if large else 1e-4))
-            floor = max(floor, solve(relaxation, start, tol, method)[1])
+            floor = max(floor, solve(relaxation, start, tol, schedule)[1])
         return float(np.exp(min(floor - loss, 0)))

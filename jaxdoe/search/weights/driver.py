@@ -24,7 +24,7 @@ _SET_SUFFICES = 300
 
 
 @dataclass(frozen=True)
-class Method:
+class Schedule:
     """Up to `gradient_rounds` of `steps` optax steps, then up to `newton_rounds` Newton solves.
 
     Those are on at most `largest` candidates. `sparse` spends one more on clearing tiny weights.
@@ -39,22 +39,26 @@ class Method:
 
 
 def solve(
-    relaxation: Relaxation, state: Measure, tol: float, method: Method, progress: Progress = silent
+    relaxation: Relaxation,
+    state: Measure,
+    tol: float,
+    schedule: Schedule,
+    progress: Progress = silent,
 ) -> tuple[Measure, float]:
     """The weights with the smallest gap, from `state` on; and the highest floor that was proven."""
-    search = _Search(relaxation, state, tol, progress)
-    needs_pool = method.optimizer is not None or not (method.newton_rounds and search.is_small)
-    for _ in range(method.gradient_rounds * needs_pool):
+    search = _WeightSearch(relaxation, state, tol, progress)
+    needs_pool = schedule.optimizer is not None or not (schedule.newton_rounds and search.is_small)
+    for _ in range(schedule.gradient_rounds * needs_pool):
         if search.goes_on:
-            search.gradient_round(method)
+            search.gradient_round(schedule)
     search.idle = 0
-    for _ in range(method.newton_rounds):
+    for _ in range(schedule.newton_rounds):
         if search.goes_on:
-            search.newton_round(method)
+            search.newton_round(schedule)
     return search.best, search.floor
 
 
-class _Search:
+class _WeightSearch:
     def __init__(
         self, relaxation: Relaxation, state: Measure, tol: float, progress: Progress
     ) -> None:
@@ -71,18 +75,18 @@ class _Search:
     def goes_on(self) -> bool:
         return self.best.gap > self.tol and self.idle < _PATIENCE
 
-    def gradient_round(self, method: Method) -> None:
+    def gradient_round(self, schedule: Schedule) -> None:
         capacity = 1 / self.relaxation.caps[self.relaxation.caps > 0].min()
         size = max(_POOL, int(3 * capacity))
         rows = self._filled(self._heaviest(size // 2), size)
         softness = min(0.05, self.best.gap / 3)
         weights = by_gradient(
-            self.relaxation, self.state, rows, method.optimizer, method.steps, softness
+            self.relaxation, self.state, rows, schedule.optimizer, schedule.steps, softness
         )
         self._record(self.relaxation.measure(rows, weights, softness))
 
-    def newton_round(self, method: Method) -> None:
-        state, caps, largest = self.state, self.relaxation.caps, method.largest
+    def newton_round(self, schedule: Schedule) -> None:
+        state, caps, largest = self.state, self.relaxation.caps, schedule.largest
         if self.support is None:
             terms = state.basis.shape[-1]
             count = min(int(1 / (state.weights**2).sum()), terms * (terms + 1) // 2)
@@ -104,10 +108,10 @@ class _Search:
             self.idle = _PATIENCE
             return
 
-        self._record(self._solved(rows, method.sparse))
+        self._record(self._solved(rows, schedule.sparse))
 
     def _solved(self, rows: np.ndarray, sparse: bool) -> Measure | None:
-        relaxation, kinked = self.relaxation, self.relaxation.goal.kind.is_kinked
+        relaxation, kinked = self.relaxation, self.relaxation.objective.kind.is_kinked
         newton = Newton(relaxation, self.state, rows, self.size)
         fine = max(self.tol / (10 if kinked else 300), 1e-14)
         # There is no point in solving exactly on a set that still lacks much of the support.
@@ -129,7 +133,7 @@ class _Search:
         self, state: Measure, criterion: Any, basis: np.ndarray, softness: float
     ) -> Measure:
         scores, slack = self.relaxation.dual(criterion, basis, softness)
-        floor = self.relaxation.goal.loss(criterion, basis) - slack
+        floor = self.relaxation.objective.loss(criterion, basis) - slack
         return replace(state, scores=scores, floor=max(floor, self.floor))
 
     def _sparse(self, state: Measure, used: np.ndarray, goal: float) -> Measure:
@@ -139,7 +143,7 @@ class _Search:
             return state
         weights = Newton(self.relaxation, state, rows, self.size).solve(goal).weights
         found = self.relaxation.measure(rows, weights, _ROUGH)
-        if found is not None and self.relaxation.goal.kind.is_kinked:
+        if found is not None and self.relaxation.objective.kind.is_kinked:
             found = replace(found, floor=state.floor)
         return found if found is not None and found.gap <= self.tol else state
 

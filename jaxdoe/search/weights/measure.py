@@ -9,7 +9,7 @@ from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import weighted
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.relaxation import tangent
-from jaxdoe.problem.criteria import Goal
+from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.regression import Regression
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values, assigned, fetched, positions, ranked
@@ -42,7 +42,7 @@ class Relaxation:
     """Weights w ≤ `caps` that sum to 1, with information baseᵀbase + n Σ wᵢfᵢfᵢᵀ."""
 
     problem: Regression
-    goal: Goal
+    objective: Objective
     n: int
     caps: np.ndarray
 
@@ -60,8 +60,8 @@ class Relaxation:
         basis = self.problem.basis(weighted(self.runs(rows), np.sqrt(weights)))
         if basis is None:
             return None
-        criterion, loss = self.goal.at(basis)
-        loss /= self.goal.degree
+        criterion, loss = self.objective.at(basis)
+        loss /= self.objective.degree
         scores, slack = self.dual(criterion, basis, softness)
         return Measure(rows, weights, basis, criterion, loss, loss - slack, scores)
 

@@ -94,7 +94,7 @@ class Newton:
     """Follows the central path on `rows`, padded to `size`. Each `solve` goes on from the last."""
 
     def __init__(self, relaxation: Relaxation, state: Measure, rows: np.ndarray, size: int) -> None:
-        self.state, self.count, self.kinked = state, len(rows), relaxation.goal.kind.is_kinked
+        self.state, self.count, self.kinked = state, len(rows), relaxation.objective.kind.is_kinked
         self.problem = _working_set(relaxation, state, rows, size)
         self.softness, weights = _SOFTEST, np.full(size, 1 / size)
         pressure, caps = self.softness / size, self.problem[-1]

@@ -8,7 +8,7 @@ import jax
 
 
 @dataclass(frozen=True)
-class Pinned:
+class TracedFunction:
     """A function, with the program that it traces to now.
 
     `jit` knows a function by identity, so it would miss that a notebook has since changed a global
@@ -19,7 +19,7 @@ class Pinned:
     program: str
 
     @classmethod
-    def of(cls, function: Callable[..., Any], *examples: Any) -> "Pinned":
+    def of(cls, function: Callable[..., Any], *examples: Any) -> "TracedFunction":
         fresh = jax.jit(lambda *arguments: function(*arguments))
         return cls(function, fresh.lower(*examples).as_text())
 
