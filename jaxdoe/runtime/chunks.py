@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import DTypeLike
 
 from jaxdoe.core.numerics import LEVEL
+from jaxdoe.runtime.compiling import platform
 from jaxdoe.runtime.devices import (
     FEW,
     Values,
@@ -38,7 +39,7 @@ def chunk_rows(rows: int, width: int, least: int = 256, few: bool = False) -> in
     A CPU wants a chunk's work to stay in cache; an accelerator wants few, large launches. With
     `few`, for kernels so cheap that a call costs as much, a long, narrow table gets longer chunks.
     """
-    numbers, most = (2**19, 2**15) if jax.default_backend() == "cpu" else (2**26, 2**21)
+    numbers, most = (2**19, 2**15) if platform() == "cpu" else (2**26, 2**21)
     most = max(most, bucket(rows, least) // 8) if few else most
     fitting = 1 << max(numbers // width, 1).bit_length() - 1
     return max(least, min(bucket(rows, least), fitting, most))
@@ -69,7 +70,7 @@ class Chunks:
     is filled up with repeats of its first row, or of another after `resized`.
     """
 
-    def __init__(self, values: Values, count: int, size: int, dtype: Any = float) -> None:
+    def __init__(self, values: Values, count: int, size: int, dtype: DTypeLike = float) -> None:
         self.values, self.count, self.size, self.dtype = values, count, size, np.dtype(dtype)
         self.starts = range(0, count, size)
         self.counts = [min(size, count - start) for start in self.starts]
@@ -115,17 +116,17 @@ class Chunks:
         """The chosen rows, on the host."""
         return fetched(self.values, rows).astype(self.dtype, copy=False)
 
-    def map(self, kernel: Kernel, *arguments: Any) -> np.ndarray:
+    def map(self, kernel: Kernel, *arguments: object) -> np.ndarray:
         """`kernel(chunk, *arguments)` for every chunk, joined on the host into one result a row."""
         return self._joined(kernel, arguments)[: self.count]
 
-    def scores(self, kernel: Kernel, *arguments: Any) -> Values:
+    def scores(self, kernel: Kernel, *arguments: object) -> Values:
         """Like `map`, but the results for a long table stay resident if the table is."""
         if not is_resident(self.values) or self.count <= FEW:
             return self.map(kernel, *arguments)
         return jnp.concatenate([kernel(chunk, *arguments) for chunk in self])[: self.count]
 
-    def transform(self, kernel: Kernel, *arguments: Any) -> "Chunks":
+    def transform(self, kernel: Kernel, *arguments: object) -> "Chunks":
         """Like `scores`, but the results are chunks again."""
         if is_resident(self.values):
             values = self.scores(kernel, *arguments)
@@ -146,7 +147,7 @@ class Chunks:
             else _staged(chunk, self.size, self.dtype)
         )
 
-    def _joined(self, kernel: Kernel, arguments: Any) -> np.ndarray:
+    def _joined(self, kernel: Kernel, arguments: tuple[object, ...]) -> np.ndarray:
         results = (kernel(chunk, *arguments) for chunk in self)
         # A few chunks run ahead of the copying, so that the device is busy and memory is reused.
         running = deque(islice(results, _AHEAD))
@@ -158,7 +159,7 @@ class Chunks:
         return joined.reshape(-1, *first.shape[1:])
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Memory that the CPU backend adopts without a copy. Its own is much slower to fill."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
@@ -166,7 +167,7 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def _staged(rows: np.ndarray, size: int, dtype: Any) -> np.ndarray:
+def _staged(rows: np.ndarray, size: int, dtype: DTypeLike) -> np.ndarray:
     """An aligned copy, filled up to whole chunks."""
     staged = aligned((len(rows) + -len(rows) % size, *rows.shape[1:]), dtype)
     staged[: len(rows)] = rows
@@ -174,11 +175,11 @@ def _staged(rows: np.ndarray, size: int, dtype: Any) -> np.ndarray:
     return staged
 
 
-def _is_plain(values: Values, dtype: Any) -> bool:
+def _is_plain(values: Values, dtype: DTypeLike) -> bool:
     return not is_resident(values) and values.dtype == dtype and values.flags.c_contiguous
 
 
-def _is_mapped(values: Any) -> bool:
+def _is_mapped(values: object) -> bool:
     while isinstance(values, np.ndarray):
         values = values.base
     return isinstance(values, mmap.mmap)

@@ -12,7 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from numpy.typing import ArrayLike, DTypeLike
 
+from jaxdoe.runtime.compiling import compiled, platform
 from jaxdoe.runtime.padding import bucket, padded
 
 Values = Any
@@ -24,7 +26,7 @@ FEW = 2**15
 _LEAST = 1024
 
 
-def adopted(data: Any) -> Values:
+def adopted(data: ArrayLike) -> Values:
     """A user's array. It is resident if it is on an accelerator or sharded over several devices."""
     if not isinstance(data, jax.Array) or [d.platform for d in data.devices()] == ["cpu"]:
         return np.asarray(data)
@@ -41,7 +43,7 @@ def is_resident(values: Values) -> bool:
 
 def placed(values: Values) -> Values:
     """A long array goes to the accelerator, if there is one."""
-    moves = len(values) > FEW and not is_resident(values) and jax.default_backend() != "cpu"
+    moves = len(values) > FEW and not is_resident(values) and platform() != "cpu"
     return jax.device_put(values) if moves else values
 
 
@@ -50,7 +52,7 @@ def selected(values: jax.Array, rows: np.ndarray) -> jax.Array:
     return _selected(values, rows, _shared(values, len(rows)))
 
 
-def cut(values: jax.Array, start: int, count: int, size: int, dtype: Any) -> jax.Array:
+def cut(values: jax.Array, start: int, count: int, size: int, dtype: DTypeLike) -> jax.Array:
     """`count` rows of a resident array, filled up to `size` with repeats of the first."""
     return _cut(values, start, count, size, dtype, _shared(values, size))
 
@@ -80,7 +82,7 @@ def ranked(scores: Values, count: int) -> float:
     return float(np.partition(scores, -count)[-count])
 
 
-def assigned(scores: Values, rows: np.ndarray, values: Any) -> Values:
+def assigned(scores: Values, rows: np.ndarray, values: ArrayLike) -> Values:
     """`scores` with new values in these rows. The old array is not to be used again."""
     if not is_resident(scores):
         scores[rows] = values
@@ -102,31 +104,38 @@ def _shared(values: jax.Array, rows: int) -> NamedSharding | None:
     return NamedSharding(mesh, PartitionSpec("rows"))
 
 
-@partial(jax.jit, static_argnums=1)
+@partial(compiled, style="thorough", static_argnums=1)
 def _positions(mask: jax.Array, size: int) -> jax.Array:
     """`jnp.flatnonzero` would add every entry into a few bins, one after the other."""
     return jnp.searchsorted(jnp.cumsum(mask), 1 + jnp.arange(size))
 
 
-@partial(jax.jit, static_argnums=1)
+@partial(compiled, style="thorough", static_argnums=1)
 def _ranked(scores: jax.Array, count: int) -> jax.Array:
     return jax.lax.top_k(scores, count)[0][-1]
 
 
-@partial(jax.jit, static_argnums=2)
-def _selected(values: jax.Array, rows: jax.Array, sharding: Any) -> jax.Array:
+def _take(values: jax.Array, rows: jax.Array, sharding: NamedSharding | None) -> jax.Array:
     chosen = values[rows]
     return chosen if sharding is None else jax.lax.with_sharding_constraint(chosen, sharding)
 
 
-@partial(jax.jit, static_argnums=(3, 4, 5))
+_selected = compiled(_take, "thorough", static_argnums=2)
+
+
+@partial(compiled, style="thorough", static_argnums=(3, 4, 5))
 def _cut(
-    values: jax.Array, start: int, count: int, size: int, dtype: Any, sharding: Any
+    values: jax.Array,
+    start: int,
+    count: int,
+    size: int,
+    dtype: DTypeLike,
+    sharding: NamedSharding | None,
 ) -> jax.Array:
     steps = jnp.arange(size)
-    return _selected(values, start + steps * (steps < count), sharding).astype(dtype)
+    return _take(values, start + steps * (steps < count), sharding).astype(np.dtype(dtype))
 
 
-@jax.jit
+@partial(compiled, style="thorough")
 def _assigned(scores: jax.Array, rows: jax.Array, values: jax.Array) -> jax.Array:
     return scores.at[rows].set(values.astype(scores.dtype), mode="drop")

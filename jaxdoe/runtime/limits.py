@@ -2,16 +2,17 @@
 
 import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 SETTING = "JAXDOE_MEMORY_GB"
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _TABLE_COPIES, _BYTES_A_ROW = 3, 100
 
 
 def memory_limit() -> float:
-    """Bytes: the user's setting, or else the least of the machine's and its container's memory."""
+    """Bytes: the user's setting, or else the least of the machine's memory and the job's."""
     if setting := os.environ.get(SETTING):
         with suppress(ValueError):
             if float(setting) > 0:
@@ -20,10 +21,21 @@ def memory_limit() -> float:
     limits = [math.inf]
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for path in _CONTAINER_LIMITS:
+    for path in _limit_files():
         with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+            limits.append(int(path.read_text()))
     return min(limits)
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's control group and all above it, in cgroups v2 and v1."""
+    with suppress(OSError, ValueError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, own = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                name = "memory.limit_in_bytes" if controllers else "memory.max"
+                group = Path(own.lstrip("/"))
+                yield from (_GROUPS / controllers / part / name for part in (group, *group.parents))
 
 
 def require_memory(work: str, size: float, advice: str) -> None:

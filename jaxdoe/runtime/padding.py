@@ -1,7 +1,5 @@
 """Arrays are padded to a few sizes, so that few shapes need compiling."""
 
-from typing import Any
-
 import numpy as np
 
 
@@ -10,7 +8,7 @@ def bucket(size: int, least: int) -> int:
     return least << max(0, -(-size // least) - 1).bit_length()
 
 
-def padded(rows: np.ndarray, size: int, fill: Any = None) -> np.ndarray:
+def padded(rows: np.ndarray, size: int, fill: float | np.ndarray | None = None) -> np.ndarray:
     """`rows` lengthened to `size` with `fill`, or else with repeats of the first row."""
     result = np.empty((size, *rows.shape[1:]), rows.dtype)
     result[: len(rows)] = rows

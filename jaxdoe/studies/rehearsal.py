@@ -18,8 +18,9 @@ from jaxdoe.problem.nodes import Quadrature
 from jaxdoe.problem.posterior import Posterior
 from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.compiling import compiled
-from jaxdoe.studies.replicates import kriged_errors, principal
-from jaxdoe.studies.scheduling import factorising, tile_size
+from jaxdoe.runtime.devices import Values
+from jaxdoe.studies.replicates import Process, kriged_errors, principal
+from jaxdoe.studies.scheduling import tile_size
 from jaxdoe.studies.trial import replicate_keys
 
 Plan = str | list[np.ndarray]
@@ -35,15 +36,15 @@ class Rehearsal(Pytree):
     """
 
     start: Opening
-    data: Any
+    data: Values
     test: Any
-    process: Any
-    deviation: Any
-    key: Any
+    process: Process | None
+    deviation: float
+    key: Values
     steps: int = field(metadata={"static": True})
     tile: int = field(metadata={"static": True})
 
-    @jax.jit
+    @partial(compiled, style="thorough")
     def chances(self, first: int) -> tuple[jax.Array, jax.Array]:
         """For each replicate of a tile, the noise of its runs in order, and random candidates."""
         count = len(self.start.places)
@@ -55,7 +56,7 @@ class Rehearsal(Pytree):
 
         return jax.vmap(draw)(replicate_keys(self.key, first, self.tile))
 
-    @jax.jit
+    @partial(compiled, style="thorough")
     def conditioned(self, noise: jax.Array) -> jax.Array:
         truth, first = jnp.split(self.data[:, -1], [len(self.start.places)])
         return jax.vmap(
@@ -64,22 +65,31 @@ class Rehearsal(Pytree):
             )
         )(noise)
 
-    @jax.jit
-    def errors(self, picks: jax.Array, noise: jax.Array) -> jax.Array:
+    @partial(compiled, style="thorough")
+    def linear_errors(self, picks: jax.Array, noise: jax.Array) -> jax.Array:
         """The IQE after 0 to `steps` of the picks, for each replicate."""
+        runs, _ = self._runs(picks, noise)
+        unit = jnp.eye(runs.shape[-1] - 1)
+        _, without_prior = nested_errors(runs.transpose(1, 2, 0), unit, self.test, True)
+        return without_prior[-1 - self.steps :]
+
+    @partial(compiled, style="thorough")
+    def process_errors(self, picks: jax.Array, noise: jax.Array) -> jax.Array:
+        """The same for the Gaussian process."""
+        process = self.process
+        assert process is not None
+        sizes = len(self.data) - len(self.start.places) + jnp.arange(self.steps + 1)
+        return jax.vmap(
+            lambda runs, rows: kriged_errors(runs, rows, sizes, self.test, 0.0, process), 0, 1
+        )(*self._runs(picks, noise))
+
+    def _runs(self, picks: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Each replicate's runs with their noisy responses, and their rows in `data`."""
         first = jnp.arange(len(self.start.places), len(self.data))
         rows = jnp.hstack([jnp.tile(first, (self.tile, 1)), picks])
-        runs = self.data[rows].at[..., -1].add(noise)
-        if self.process is None:
-            unit = jnp.eye(runs.shape[-1] - 1)
-            _, without_prior = nested_errors(runs.transpose(1, 2, 0), unit, self.test, True)
-            return without_prior[len(first) - 1 :]
-        sizes = len(first) + jnp.arange(self.steps + 1)
-        return jax.vmap(
-            lambda runs, rows: kriged_errors(runs, rows, sizes, self.test, 0.0, self.process), 0, 1
-        )(runs, rows)
+        return self.data[rows].at[..., -1].add(noise), rows
 
-    def picks(self, plan: Plan, noise: jax.Array, random: jax.Array) -> list[Any]:
+    def picks(self, plan: Plan, noise: jax.Array, random: jax.Array) -> list[Values]:
         """Replicates × steps of candidates, for each design of the plan."""
         if isinstance(plan, str):
             return [random if plan == "random" else self.conditioned(noise)]
@@ -89,9 +99,7 @@ class Rehearsal(Pytree):
 def campaign_errors(rehearsal: Rehearsal, plan: Plan, starts: range) -> np.ndarray:
     """(Steps + 1) × replicates of IQE, for the tiles that begin at `starts`."""
     rehearsal, tiles = jax.device_put(rehearsal), []
-    score: Callable[..., jax.Array] = rehearsal.errors
-    if rehearsal.process is not None:
-        score = partial(factorising, score)
+    score = rehearsal.linear_errors if rehearsal.process is None else rehearsal.process_errors
     for start in starts:
         noise, random = rehearsal.chances(start)
         tiles.append([score(picks, noise) for picks in rehearsal.picks(plan, noise, random)])
@@ -101,7 +109,7 @@ def campaign_errors(rehearsal: Rehearsal, plan: Plan, starts: range) -> np.ndarr
 
 
 def rehearsal(
-    target: Callable[[np.ndarray], Any],
+    target: Callable[[np.ndarray], object],
     posterior: Posterior,
     region: Quadrature,
     estimator: str,
@@ -139,7 +147,7 @@ def rehearsal(
     return Rehearsal(jax.device_get(start), data[runs], test, process, deviation, key, steps, tile)
 
 
-def _truth(target: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
+def _truth(target: Callable[[np.ndarray], object], rows: np.ndarray) -> np.ndarray:
     if not callable(target):
         raise ValueError(f"target must be a function of one run, not {target!r}.")
     values = np.array([target(row) for row in rows.copy()], dtype=float).reshape(len(rows), -1)

@@ -1,8 +1,8 @@
 """The test errors of random designs, a tile of replicates at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,19 +19,26 @@ from jaxdoe.problem.estimability import is_estimable
 from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.compiling import compiled
-from jaxdoe.studies.scheduling import factorising, tile_size
+from jaxdoe.runtime.devices import Values
+from jaxdoe.studies.scheduling import tile_size
 from jaxdoe.studies.trial import Trial, replicate_keys
 
 # Rank-one updates keep their digits if the prior is within this factor of one typical run.
 _MODERATE = 1e3
 _ACCURACY = 1e-11
 
+TileErrors = Callable[[jax.Array], np.ndarray | jax.Array]
+"""From a tile's designs to their squared errors."""
+
+Process = tuple[Callable[..., jax.Array], float, Values, Values, Values]
+"""The kernel, the noise, the candidates' and the test rows' places, and the test rows' weights."""
+
 
 @dataclass(frozen=True)
 class Method:
     """A way to get the errors of these `estimators`, `tile` replicates at a time."""
 
-    function: Any
+    function: Callable[[Trial, tuple[str, ...], np.ndarray, np.ndarray], TileErrors]
     estimators: tuple[str, ...]
     tile: int
 
@@ -71,8 +78,8 @@ def random_errors(trial: Trial, method: Method, split: int, starts: range) -> np
     return np.sqrt(np.concatenate(tiles, axis=-1))
 
 
-@partial(jax.jit, static_argnums=(3, 4))
-def drawn(key: Any, first: int, count: int, tile: int, n: int) -> jax.Array:
+@partial(compiled, style="thorough", static_argnums=(3, 4))
+def drawn(key: jax.Array, first: int, count: int, tile: int, n: int) -> jax.Array:
     """Runs × replicates of positions among `count` candidates."""
     return jax.vmap(lambda key: random_design(key, count, n), 0, 1)(
         replicate_keys(key, first, tile)
@@ -97,7 +104,9 @@ def _rows(trial: Trial, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
     )
 
 
-def _nested(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
+def _nested(
+    trial: Trial, estimators: tuple[str, ...], candidates: np.ndarray, test: np.ndarray
+) -> TileErrors:
     posterior, plain = trial.posterior, "least-squares" in estimators
     basis = _basis(posterior.terms)
     axes, bowl = principal(square_root(_rows(trial, test, basis)) / np.sqrt(len(test)))
@@ -115,11 +124,15 @@ def _nested(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: An
 
 
 @partial(compiled, style="lanes", static_argnums=4)
-def _nested_tile(designs: jax.Array, data: Any, prior: Any, test: Any, plain: bool) -> jax.Array:
+def _nested_tile(
+    designs: jax.Array, data: jax.Array, prior: jax.Array, test: Bowl, plain: bool
+) -> jax.Array:
     return nested_errors(data[designs].swapaxes(1, 2), prior, test, plain, _ACCURACY)
 
 
-def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, test: Bowl) -> None:
+def _refit(
+    trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: np.ndarray, test: Bowl
+) -> None:
     """Fill in the few least-squares errors that updates could not give, unless they are singular.
 
     The nearly singular fits have the largest errors, so they decide the mean.
@@ -135,7 +148,9 @@ def _refit(trial: Trial, errors: np.ndarray, designs: np.ndarray, basis: Any, te
         errors[size, lanes[regular]] = test(coefficients[..., 0].T)
 
 
-def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
+def _direct(
+    trial: Trial, estimators: tuple[str, ...], candidates: np.ndarray, test: np.ndarray
+) -> TileErrors:
     """In units where the prior is N(0, I)."""
     posterior = trial.posterior
     basis = np.sqrt(posterior.variance) * np.linalg.inv(posterior.root)
@@ -143,25 +158,30 @@ def _direct(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: An
     ratio = None if posterior.is_adaptive else 1.0
     if estimators == ("transfer",):
         data, root = data / np.sqrt(posterior.variance), square_root(rows) / np.sqrt(len(test))
-        return lambda designs: factorising(_posterior_tile, designs, data, trial.sizes, root, ratio)
+        return lambda designs: _posterior_tile(designs, data, trial.sizes, root, ratio)
     assert posterior.error is not None
     placed = posterior.error.placed(posterior.candidates.factors)
     places = [placed.places(posterior.runs[part]) for part in (candidates, test)]
     process = placed.kernel, posterior.error.noise, *places, np.full(len(test), 1 / len(test))
-    return lambda designs: factorising(
-        _process_tile, designs, data, trial.sizes, rows, ratio, process
-    )
+    return lambda designs: _process_tile(designs, data, trial.sizes, rows, ratio, process)
 
 
-@jax.jit
-def _posterior_tile(designs: jax.Array, data: Any, sizes: Any, test: Any, ratio: Any) -> jax.Array:
+@partial(compiled, style="thorough")
+def _posterior_tile(
+    designs: jax.Array, data: jax.Array, sizes: jax.Array, test: jax.Array, ratio: float | None
+) -> jax.Array:
     errors = jax.vmap(lambda rows: posterior_errors(data[rows], sizes, test, ratio), 1, 1)
     return errors(designs)[None]
 
 
-@jax.jit
+@partial(compiled, style="thorough")
 def _process_tile(
-    designs: jax.Array, data: Any, sizes: Any, test: Any, ratio: Any, process: Any
+    designs: jax.Array,
+    data: jax.Array,
+    sizes: jax.Array,
+    test: jax.Array,
+    ratio: float | None,
+    process: Process,
 ) -> jax.Array:
     def errors(rows: jax.Array) -> jax.Array:
         return kriged_errors(data[rows], rows, sizes, test, ratio, process)
@@ -170,16 +190,23 @@ def _process_tile(
 
 
 def kriged_errors(
-    runs: jax.Array, rows: jax.Array, sizes: Any, test: Any, ratio: Any, process: Any
+    runs: jax.Array,
+    rows: jax.Array,
+    sizes: jax.Array,
+    test: jax.Array,
+    ratio: float | None,
+    process: Process,
 ) -> jax.Array:
-    """`process` is the kernel, the noise, the candidates' and test rows' places, and weights."""
+    """The Gaussian process's test error after each of `sizes` of the runs."""
     kernel, noise, places, test_places, weights = process
     covariance = kernel(places[rows], places[rows]) + noise * jnp.eye(len(rows))
     shared = kernel(places[rows], test_places)
     return process_errors(runs, sizes, test, ratio, covariance, shared, weights)
 
 
-def _one_by_one(trial: Trial, estimators: tuple[str, ...], candidates: Any, test: Any) -> Any:
+def _one_by_one(
+    trial: Trial, estimators: tuple[str, ...], candidates: np.ndarray, test: np.ndarray
+) -> TileErrors:
     """Each fit finds a kernel of its own."""
 
     def errors(designs: jax.Array) -> np.ndarray:

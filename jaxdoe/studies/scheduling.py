@@ -5,21 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import cycle, islice
-from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 
 from jaxdoe.data.checks import whole_number
-from jaxdoe.runtime.compiling import CORES
+from jaxdoe.runtime.compiling import CORES, platform
 from jaxdoe.runtime.guard import guarded
 
+Result = TypeVar("Result")
 Task = tuple[Any, ...]
 """A function of the study's shared data and then of the other entries."""
 
 _AHEAD_ON_A_CLUSTER = 1024
 _TILES_A_CHUNK = 32
-_FACTORISING = Lock()
 
 
 def tile_size(numbers: int) -> int:
@@ -28,7 +27,7 @@ def tile_size(numbers: int) -> int:
     It depends on the problem and the kind of device alone. A replicate is then always worked out
     by the same instructions, so chunks, devices and workers cannot change even its rounding.
     """
-    room, most = (2**15, 128) if jax.default_backend() == "cpu" else (2**25, 2**16)
+    room, most = (2**15, 128) if platform() == "cpu" else (2**25, 2**16)
     return min(1 << max(room // numbers, 1).bit_length() - 1, most)
 
 
@@ -42,16 +41,17 @@ def portions(draws: int, tile: int, chunk: int | None) -> list[range]:
     return [starts[k : k + tiles] for k in range(0, len(starts), tiles)]
 
 
-def results(shared: Any, tasks: Iterable[Task], executor: Any, threads: bool) -> Iterator[Any]:
+def results(shared: object, tasks: Iterable[Task], executor: Any, threads: bool) -> Iterator[Any]:
     """Each task's result, in order. Without an executor, `threads` runs them on all devices."""
     if executor is None and not threads:
         yield from (_perform(None, shared, *task) for task in tasks)
         return
     with ExitStack() as stack:
-        devices: Iterable[Any] = [None]
+        # A default device holds for one thread, and means nothing in another process.
+        devices = [jax.default_device.value if isinstance(executor, ThreadPoolExecutor) else None]
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(_local_workers()))
-            devices, ahead = jax.local_devices(), 2 * _local_workers()
+            devices, ahead = _local_devices(), 2 * _local_workers()
         elif hasattr(executor, "scatter"):
             # Dask sends this once to each worker. Unlike scattered data, it outlives a worker.
             shared, ahead = executor.submit(_same, shared, pure=False), _AHEAD_ON_A_CLUSTER
@@ -72,27 +72,23 @@ def results(shared: Any, tasks: Iterable[Task], executor: Any, threads: bool) ->
             yield result
 
 
-def factorising(kernel: Callable[..., jax.Array], *arguments: Any) -> jax.Array:
-    """Call a kernel that factorises a batch of matrices.
-
-    Before jaxlib 0.12, such a kernel blocks one of the CPU's threads until the others have done the
-    batch. As many at once as there are cores would wait for each other for ever.
-    """
-    if jax.__version_info__ >= (0, 12) or jax.default_backend() != "cpu":
-        return kernel(*arguments)
-    with _FACTORISING:
-        return kernel(*arguments).block_until_ready()
+def _local_devices() -> list[Any]:
+    """All of them, unless the caller has chosen a default device or a kind of device."""
+    chosen = jax.default_device.value
+    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
 
 
 def _local_workers() -> int:
     """A tile's small operations use one core, so a CPU takes a thread for each of its cores."""
-    return max(jax.local_device_count(), CORES * (jax.default_backend() == "cpu"))
+    return max(len(_local_devices()), CORES * (platform() == "cpu"))
 
 
-def _perform(device: Any, shared: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    with guarded(), jax.default_device(device):
+def _perform(
+    device: object, shared: object, function: Callable[..., Result], *arguments: object
+) -> Result:
+    with guarded(), jax.default_device(device or jax.default_device.value):
         return function(shared, *arguments)
 
 
-def _same(value: Any) -> Any:
+def _same(value: Result) -> Result:
     return value

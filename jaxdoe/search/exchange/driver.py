@@ -8,7 +8,7 @@ renew those, and prove at the end that no swap is left.
 import numpy as np
 
 from jaxdoe.core.criteria import Screened
-from jaxdoe.runtime.progress import Progress
+from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.exchange.chains import Chains, Offers
 from jaxdoe.search.exchange.moves import confirm, interchange
 from jaxdoe.search.exchange.polish import polish
@@ -17,6 +17,8 @@ from jaxdoe.search.exchange.sources import CandidateSource, Pool, SpaceSource, T
 from jaxdoe.search.exchange.starts import Starts
 
 _PATIENCE = 2
+_WANDERING = 0.5
+"""The share of a leg that is done before it settles."""
 
 
 def exchange_search(
@@ -38,6 +40,7 @@ def exchange_search(
     pace = search.chains.pace
     result = best = None if given is None else search.settle(given)
     for leg in range(effort):
+        report = portion(progress, leg / effort, (leg + 1) / effort)
         if best is None or leg % 2 == 0:
             found = search.set_out(starts.draw(random, pace.chains, leg == 0))
         else:
@@ -47,15 +50,15 @@ def exchange_search(
             if not source.is_small:
                 search.survey(found)
             found, before = search.wander(found), found
-            progress((leg + (renewal + 1) / (renewals + 1)) / effort)
+            report(_WANDERING * (renewal + 1) / renewals)
             idle = idle + 1 if found is before else 0
             if idle == _PATIENCE:
                 break
         if best is None or scorer.best_of(best, found) is not best:
-            best = search.settle(found)
+            best = search.settle(found, portion(report, _WANDERING, 1))
             finished = search.finish(best)
             result = scorer.best_of(result or finished, finished)
-        progress((leg + 1) / effort)
+        report(1)
     assert result is not None
     return result
 
@@ -95,8 +98,10 @@ class _Exchange:
             best = self.scorer.best_of(best, here)
         return best
 
-    def settle(self, state: DesignState) -> DesignState:
+    def settle(self, state: DesignState, progress: Progress = silent) -> DesignState:
         """Descend until no candidate at all offers a better swap."""
+        # How many rounds it takes is not known, but a longer design takes more.
+        rounds, usual = 0, 1 + len(state.design) / self.chains.slots
         while True:
             start = state
             pool, offers = self.survey(state)
@@ -104,7 +109,8 @@ class _Exchange:
                 found = self.descend([state], offers)
                 if found is state:
                     break
-                state, offers = found, self.offers(found)
+                state, offers, rounds = found, self.offers(found), rounds + 1
+                progress(rounds / (rounds + usual))
             if state is start and isinstance(state.criterion, Screened):
                 state = self._confirmed(state, pool)
                 state = state if state is start else self.descend([state], self.offers(state))

@@ -3,7 +3,8 @@
 They work in a state's basis, where the design's information is the identity.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Swaps
 from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.devices import Values
 
 complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
 _exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))
@@ -22,7 +24,7 @@ _chains = {style: compiled(_exchanges, style) for style in ("quick", "lanes", "t
 _STYLES: dict[type, str] = {Determinant: "quick", Eigenvalue: "lanes"}
 
 
-def chains(criterion: Criterion, *arguments: Any) -> Chain:
+def chains(criterion: Criterion, *arguments: object) -> Chain:
     """`exchange` for a batch of designs, compiled in the style that suits the criterion."""
     return _chains[_STYLES.get(type(criterion), "thorough")](criterion, *arguments)
 
@@ -30,9 +32,9 @@ def chains(criterion: Criterion, *arguments: Any) -> Chain:
 class View(NamedTuple):
     """Turns rows of factors into rows of X, for one block and in one basis."""
 
-    terms: Any
-    basis: Any
-    shift: Any
+    terms: Callable[[jax.Array], jax.Array]
+    basis: Values
+    shift: Values
 
     def __call__(self, rows: jax.Array) -> jax.Array:
         return matmul(self.terms(rows), self.basis) + self.shift

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
+
+from jaxdoe.runtime.compiling import platform
 
 _MOST_SLOTS = 128
 
@@ -26,7 +27,7 @@ def pace_for(choices: float, slots: int, layers: int) -> Pace:
     """Many short chains suit few choices. Many choices, or tall stacks, want a few long ones."""
     slots = min(slots, _MOST_SLOTS)
     size = 256 if slots <= 64 else 384
-    width = 1 if jax.default_backend() == "cpu" else 16
+    width = 1 if platform() == "cpu" else 16
     if layers > 8:
         return Pace(1 + (choices > 4096), 2, 2 * width, max(16, slots), slots, max(64, 3 * slots))
     if choices <= 64 and slots <= 32:

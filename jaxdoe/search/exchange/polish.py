@@ -1,7 +1,7 @@
 """Moving a design's runs off the lattice of a space, by gradient."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -71,7 +71,7 @@ def _once(
 @partial(compiled, static_argnames="by_autodiff")
 def _descend(
     criterion: Criterion,
-    terms: Any,
+    terms: Callable[[jax.Array], jax.Array],
     basis: jax.Array,
     shifts: jax.Array,
     real: jax.Array,

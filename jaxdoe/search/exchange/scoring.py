@@ -1,7 +1,6 @@
 """Designs during a search, and how candidates score against them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class DesignState:
 
 
 class SwapScorer:
-    """Measures designs and swaps for one problem and goal."""
+    """Measures designs and swaps for one problem and objective."""
 
     def __init__(self, problem: Regression, objective: Objective) -> None:
         self.problem, self.objective, self.blocking = problem, objective, problem.blocking
@@ -55,7 +54,9 @@ class SwapScorer:
         criterion, loss = self.objective.at(basis)
         return DesignState(design, runs, basis, criterion.rebased(basis), loss)
 
-    def changed(self, state: DesignState, slots: Any, rows: Any, runs: np.ndarray) -> DesignState:
+    def changed(
+        self, state: DesignState, slots: np.ndarray | slice, rows: np.ndarray, runs: np.ndarray
+    ) -> DesignState:
         """`state` with other candidates in some slots; itself, if that would be singular."""
         design, matrix = state.design.copy(), state.runs.copy()
         design[slots], matrix[slots] = rows, runs

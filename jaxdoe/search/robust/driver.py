@@ -9,20 +9,21 @@ from jaxdoe.core.risk.batch import Batch, begin, visit
 from jaxdoe.runtime.chunks import Chunks, chunk_rows, leading
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
-from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.robust.objective import Features, RiskObjective, risks_after, sites_of, slots_for
 
 POOL = 2048
 _ROUGH_NODES = 128
-_MOST_SWEEPS = 30
+_MOST_SWEEPS, _LEFT = 30, 0.75
 # A long table is screened in this many interleaved parts, with a sweep after each.
 _PARTS = 4
 _ROWS_A_SCREEN = 2**18
 # Visits times sites that restarts may take. Only a small problem can afford any.
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
-_VISITS_A_CALL = 128
+# Slots times sites that one call may visit, so that a long batch can report and be interrupted.
+_WORK_A_CALL, _MOST_VISITS = 2**26, 128
 
-_begin, _visit = compiled(begin), jax.jit(visit)
+_begin, _visit = compiled(begin), compiled(visit, "thorough")
 
 
 def pool_size(n: int) -> int:
@@ -47,17 +48,18 @@ def robust_search(
     """`n` rows of the table, each at most `stock` times. The search starts on the rows `first`."""
     pool = _Shortlist(objective, table, stock, first, n)
     if len(first) < np.count_nonzero(stock):
-        design = pool.rows_of(pool.settled(first[:0], 0))
+        step = 1 / (1 + _PARTS)
+        design = pool.rows_of(pool.settled(first[:0], 0, portion(progress, 0, step)))
         stocked, kept, room = np.flatnonzero(stock), first[:0], partial_pool_size(n) - n
         for part in range(_PARTS):
-            progress((1 + part) / (1 + _PARTS))
             rows = stocked[part::_PARTS]
             merits = -_screened(objective, table, rows, design)
             chosen = np.concatenate([design, kept, rows[leading(merits, room - len(kept))]])
             # The very best get more chances: they may pay only beside rows that come later.
             kept = np.append(kept, rows[leading(merits, room // (4 * _PARTS))])
             pool = _Shortlist(objective, table, stock, np.unique(chosen), n)
-            design = pool.rows_of(pool.settled(design, 1))
+            report = portion(progress, (1 + part) * step, (2 + part) * step)
+            design = pool.rows_of(pool.settled(design, 1, report))
         return design
 
     best = pool.settled(first[:0], _MOST_SWEEPS, progress)
@@ -89,11 +91,15 @@ class _Shortlist:
         )
         batch = _begin(self.risk, self.sites, design, 1.0 * live, self.stock)
         stop = (1 + sweeps) * n
-        for turn in range(len(start), stop, _VISITS_A_CALL):
-            batch = _visit(self.risk, self.sites, batch, n, turn, min(turn + _VISITS_A_CALL, stop))
+        visits = min(max(_WORK_A_CALL // (slots * len(self.stock)), 1), _MOST_VISITS)
+        for turn in range(len(start), stop, visits):
+            end = min(turn + visits, stop)
+            batch = _visit(self.risk, self.sites, batch, n, turn, end)
             if int(batch.calm) >= n:
                 break
-            progress(min(turn + _VISITS_A_CALL, stop) / stop)
+            # Most batches settle within a few sweeps, so each counts for less than the last.
+            done, whole = 1 - _LEFT ** ((np.array([end, stop]) - len(start)) / n)
+            progress(done / whole)
         return batch
 
     def rows_of(self, batch: Batch) -> np.ndarray:

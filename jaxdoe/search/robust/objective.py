@@ -1,8 +1,8 @@
-"""A belief and a region, as a core risk and the map from rows of factors to its sites."""
+"""A posterior and a region, as a core risk and the map from rows of factors to its sites."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,20 +18,23 @@ from jaxdoe.problem.posterior import Posterior
 from jaxdoe.problem.regression import square_root
 from jaxdoe.problem.remoteness import NO_GROWTH, Bulk, Growth
 from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
 
 # A search passes through designs that cannot be fitted. A prior with this share of the information
 # makes their risk huge but finite, and so does this much weight on terms that the region ignores.
 _VAGUE = 1e-6
 
+Pair = tuple[jax.Array, jax.Array]
+
 
 class Features(Pytree):
     """What a risk needs of a row. Terms are multiplied by `basis`, to be well conditioned."""
 
     placed: Placed
-    terms: Any
-    basis: Any
-    noise: Any
+    terms: Callable[[jax.Array], jax.Array]
+    basis: Values
+    noise: float
     bulk: Bulk
     growth: Growth
 
@@ -78,7 +81,7 @@ def risk_objective(
     spanning: np.ndarray,
     n: int,
 ) -> RiskObjective:
-    """The stage for `n` more runs among rows like `typical`. `spanning` rows can fit the model."""
+    """For `n` more runs among rows like `typical`. `spanning` rows can fit the model."""
     candidates, error = posterior.candidates, posterior.error
     assert error is not None
     usual = candidates.model_matrix(spanning, "the candidates") * np.sqrt(n / len(spanning))
@@ -108,7 +111,9 @@ def risk_objective(
 
 
 @partial(compiled, static_argnums=0)
-def _risk(kind: type[Risk], features: Features, region: Any, made: Any, prior: Any, y: Any) -> Risk:
+def _risk(
+    kind: type[Risk], features: Features, region: Pair, made: Pair, prior: Pair, y: jax.Array | None
+) -> Risk:
     (nodes, weights), (runs, real) = region, made
     places, terms, noise = features(runs)
     past = Runs(
@@ -120,7 +125,7 @@ def _risk(kind: type[Risk], features: Features, region: Any, made: Any, prior: A
     return kind.of(features.placed.kernel, Nodes(*features(nodes)[:2], weights), past, y)
 
 
-@jax.jit
+@partial(compiled, style="thorough")
 def sites_of(rows: jax.Array, features: Features, risk: Risk) -> Sites:
     return risk.sites(*features(rows))
 
@@ -130,7 +135,7 @@ def _risk_of(rows: jax.Array, live: jax.Array, features: Features, risk: Risk) -
     return risk(risk.sites(*features(rows)), live)
 
 
-@jax.jit
+@partial(compiled, style="thorough")
 def risks_after(
     rows: jax.Array, runs: Sites, live: jax.Array, features: Features, risk: Risk
 ) -> jax.Array:

@@ -1,6 +1,6 @@
 """Moving a batch's runs through a space together, by the gradient of their risk."""
 
-from typing import Any
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jaxdoe.core.coordinates import Descent, Polytope, descend
 from jaxdoe.core.risk import Risk
 from jaxdoe.data.copies import first_copies
 from jaxdoe.problem.candidates import Candidates
+from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.search.robust.objective import Features, RiskObjective
 from jaxdoe.space.continuum import Continuum
@@ -42,9 +43,13 @@ def polish(
     return options[int(np.argmax(risks <= risks.min() * (1 + _WORTHWHILE)))]
 
 
-@jax.jit
+@partial(compiled, style="thorough")
 def _descend(
-    features: Features, risk: Risk, live: jax.Array, coordinates: Any, region: Polytope
+    features: Features,
+    risk: Risk,
+    live: jax.Array,
+    coordinates: tuple[jax.Array, jax.Array, jax.Array],
+    region: Polytope,
 ) -> Descent:
     import optax
 

@@ -1,5 +1,7 @@
 """The exact risk after one more run, for every row of a table."""
 
+from functools import partial
+
 import jax
 import numpy as np
 
@@ -8,6 +10,7 @@ from jaxdoe.problem.estimability import missing_directions, negligible
 from jaxdoe.problem.nodes import MOST_NODES
 from jaxdoe.problem.regression import Regression
 from jaxdoe.runtime.chunks import chunk_rows
+from jaxdoe.runtime.compiling import compiled
 from jaxdoe.search.robust.objective import Features, RiskObjective, risks_after, sites_of
 
 
@@ -29,7 +32,7 @@ def survey(objective: RiskObjective, problem: Regression) -> np.ndarray:
     return np.where((reach > max(negligible(candidates), 1e-7) ** 2) & (risks >= 0), risks, np.inf)
 
 
-@jax.jit
+@partial(compiled, style="thorough")
 def _alone(rows: jax.Array, features: Features, risk: Risk) -> jax.Array:
     """There is no fit to update, so each row's risk is worked out from the start."""
     return jax.vmap(lambda site: risk(site.take(None)), -1)(risk.sites(*features(rows)))

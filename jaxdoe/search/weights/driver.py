@@ -6,14 +6,18 @@ candidates gives the bound, and those that violate the equivalence theorem most 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jaxdoe.core.criteria import Criterion
 from jaxdoe.runtime.devices import fetched
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.weights.measure import Measure, Relaxation, contenders
 from jaxdoe.search.weights.solvers import Newton, by_gradient
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
 
 _POOL = 4095
 _SIZES = (64, 256, 512, 768, 1024, 1536, 2048, 3072)
@@ -30,7 +34,7 @@ class Schedule:
     Those are on at most `largest` candidates. `sparse` spends one more on clearing tiny weights.
     """
 
-    optimizer: Any = None
+    optimizer: "GradientTransformation | None" = None
     steps: int = 40
     gradient_rounds: int = 1
     newton_rounds: int = 40
@@ -130,7 +134,7 @@ class _WeightSearch:
         return found
 
     def _with_dual(
-        self, state: Measure, criterion: Any, basis: np.ndarray, softness: float
+        self, state: Measure, criterion: Criterion, basis: np.ndarray, softness: float
     ) -> Measure:
         scores, slack = self.relaxation.dual(criterion, basis, softness)
         floor = self.relaxation.objective.loss(criterion, basis) - slack

@@ -1,11 +1,12 @@
 """Two ways to improve the weights on a working set: optax for thousands, Newton for hundreds."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
+from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import weighted
 from jaxdoe.core.newton import Iterate, newton_step
 from jaxdoe.core.relaxation import relax
@@ -13,6 +14,9 @@ from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.search.weights.measure import Measure, Relaxation
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
 
 _MOST_STEPS = 120
 _NO_CAP = 2.0
@@ -22,7 +26,9 @@ _newton_step = compiled(newton_step)
 
 
 @partial(compiled, static_argnames=("optimizer", "steps"))
-def _relax(*arguments: Any, optimizer: Any, steps: int, **options: Any) -> jax.Array:
+def _relax(
+    *arguments: Any, optimizer: "GradientTransformation | None", steps: int, **options: Any
+) -> jax.Array:
     if optimizer is None:
         import optax
 
@@ -32,7 +38,7 @@ def _relax(*arguments: Any, optimizer: Any, steps: int, **options: Any) -> jax.A
 
 def _working_set(
     relaxation: Relaxation, state: Measure, rows: np.ndarray, size: int
-) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[Criterion, np.ndarray, np.ndarray, np.ndarray]:
     """In the basis of `state`. The padding is rows of zeros, on which weight is simply lost."""
     return (
         state.criterion.rebased(state.basis),
@@ -54,7 +60,7 @@ def by_gradient(
     relaxation: Relaxation,
     state: Measure,
     rows: np.ndarray,
-    optimizer: Any,
+    optimizer: "GradientTransformation | None",
     steps: int,
     softness: float,
 ) -> np.ndarray:
@@ -87,7 +93,7 @@ class Solution(NamedTuple):
 
     weights: np.ndarray
     used: np.ndarray
-    dual: tuple[Any, np.ndarray, float]
+    dual: tuple[Criterion, np.ndarray, float]
 
 
 class Newton:
