@@ -5,24 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxdoe import core as core
+    from jaxdoe.analysis.evaluate import Report as Report
     from jaxdoe.analysis.evaluate import evaluate as evaluate
+    from jaxdoe.analysis.fit import Fit as Fit
     from jaxdoe.analysis.fit import fit as fit
-    from jaxdoe.analysis.fitted import Fit as Fit
-    from jaxdoe.analysis.report import Report as Report
+    from jaxdoe.analysis.transfer import TransferredPrior as TransferredPrior
     from jaxdoe.analysis.transfer import transfer as transfer
     from jaxdoe.core.covariance import RBF as RBF
     from jaxdoe.core.covariance import Matern32 as Matern32
     from jaxdoe.core.covariance import Matern52 as Matern52
+    from jaxdoe.designs.approximate import Weights as Weights
     from jaxdoe.designs.approximate import approximate as approximate
     from jaxdoe.designs.design import Design as Design
     from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
     from jaxdoe.designs.optimal import optimal as optimal
-    from jaxdoe.designs.risk import risk as risk
+    from jaxdoe.designs.robust import risk as risk
     from jaxdoe.designs.robust import robust as robust
     from jaxdoe.designs.splitting import KennardStoneSplit as KennardStoneSplit
     from jaxdoe.designs.splitting import train_test_split as train_test_split
     from jaxdoe.designs.utility import maximise_utility as maximise_utility
-    from jaxdoe.designs.weights import Weights as Weights
     from jaxdoe.files.table import read_table as read_table
     from jaxdoe.model.nonlinear import Nonlinear as Nonlinear
     from jaxdoe.problem.prior import Prior as Prior
@@ -37,9 +38,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "evaluate": "analysis.evaluate",
     "fit": "analysis.fit",
-    "Fit": "analysis.fitted",
-    "Report": "analysis.report",
+    "Fit": "analysis.fit",
+    "Report": "analysis.evaluate",
     "transfer": "analysis.transfer",
+    "TransferredPrior": "analysis.transfer",
     "Matern32": "core.covariance",
     "Matern52": "core.covariance",
     "RBF": "core.covariance",
@@ -47,12 +49,12 @@ _HOMES = {
     "Design": "designs.design",
     "kennard_stone": "designs.kennard_stone",
     "optimal": "designs.optimal",
-    "risk": "designs.risk",
+    "risk": "designs.robust",
     "robust": "designs.robust",
     "KennardStoneSplit": "designs.splitting",
     "train_test_split": "designs.splitting",
     "maximise_utility": "designs.utility",
-    "Weights": "designs.weights",
+    "Weights": "designs.approximate",
     "read_table": "files.table",
     "Nonlinear": "model.nonlinear",
     "Prior": "problem.prior",

@@ -1,37 +1,116 @@
 """Judging anyone's design."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxdoe.analysis.aliasing import alias_matrix, correlations, omitted_terms
-from jaxdoe.analysis.report import Report
-from jaxdoe.analysis.terms import Estimates, inflation, power, typical_rows
-from jaxdoe.data.checks import listing, positive_number, probability
-from jaxdoe.data.labels import label_codes
-from jaxdoe.data.table import matching
-from jaxdoe.designs.design import Design, plot_data_of
-from jaxdoe.designs.summary import described_factors, described_model
-from jaxdoe.model.model import ModelArgument
+from jaxdoe.analysis.diagnostics import (
+    Estimates,
+    alias_matrix,
+    correlations,
+    inflation,
+    omitted_terms,
+    power,
+)
+from jaxdoe.data.checks import listing, one_of, positive_number, probability
+from jaxdoe.data.types import Labels, TableLike
+from jaxdoe.designs.design import plot_data_of
+from jaxdoe.designs.summary import Proven
+from jaxdoe.model.model import ModelLike
+from jaxdoe.plots import diagnostics
+from jaxdoe.plots.runs import PlotData
 from jaxdoe.problem.blocks import Blocking
-from jaxdoe.problem.candidates import read_candidates
 from jaxdoe.problem.criteria import CRITERIA, Objective, criterion_name
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.region import Region
-from jaxdoe.problem.regression import regression
+from jaxdoe.problem.reading import read_problem
+from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.search.weights.bound import Proof
+from jaxdoe.space import Space
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+_PLOTS = ("variance", "correlation", "runs")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Proven):
+    """How good a design is. Variances are in units of the noise variance σ².
+
+    Attributes:
+        criteria: With M = XᵀX + σ²Σ⁻¹: "D" is det(M/n)^(1/p), "A" is tr M⁻¹, "E" is M's smallest
+            eigenvalue, and "G" and "I" are the largest and the mean fᵀM⁻¹f over the region.
+        efficiency: A proven lower bound, by the chosen criterion, against the best design of this
+            size. It is computed when first read or printed.
+        terms: The model's terms, by name.
+        variance: The prediction variance fᵀM⁻¹f at 0%, 1%, ..., 100% of the region.
+        vif: Each term's variance inflation factor; infinite if the runs cannot estimate it.
+        power: The chance of detecting each term; NaN if the runs allow no test.
+        aliasing: How much of each omitted term (a column) goes into each estimate (a row).
+        correlation: Between all those terms, over the runs.
+    """
+
+    title: str
+    summary: Mapping[str, str]
+    criteria: Mapping[str, float]
+    terms: tuple[str, ...]
+    variance: np.ndarray
+    vif: Mapping[str, float]
+    power: Mapping[str, float]
+    aliasing: "pandas.DataFrame"
+    correlation: "pandas.DataFrame"
+    plot_data: PlotData = field(repr=False)
+    proof: Proof | tuple[float, str] | None = None
+
+    def plot(
+        self, kind: str = "variance", *, ax: "Axes | None" = None, label: str | None = None
+    ) -> "Axes":
+        """Draw the `"variance"` (fraction of design space), the `"correlation"` or the `"runs"`.
+
+        To compare designs, draw their variances on one `ax`, each with a `label`.
+        """
+        if one_of(kind, _PLOTS, "plot") == "runs":
+            return self.plot_data.draw(0, 1 if len(self.plot_data.names) > 1 else None, ax)
+        if kind == "correlation":
+            names = list(self.correlation.columns)
+            return diagnostics.correlation_map(
+                self.correlation.to_numpy(), names, len(self.vif), ax
+            )
+        if not np.isfinite(self.variance).all():
+            raise ValueError("The design is singular, so its prediction variance is infinite.")
+        return diagnostics.fraction_of_space(self.variance, label, ax)
+
+    def _rows(self) -> list[list[str]]:
+        rows = [["term", "VIF", "power", "largest alias"]]
+        for term in dict.fromkeys([*self.terms, *self.power]):
+            aliases = self.aliasing.reindex([term]).iloc[0].dropna()
+            worst = aliases.abs().idxmax() if aliases.any() else None
+            rows.append(
+                [
+                    term,
+                    f"{self.vif[term]:.2f}" if term in self.vif else "",
+                    f"{self.power[term]:.3f}".replace("nan", "no test")
+                    if term in self.power
+                    else "",
+                    "" if worst is None else f"{aliases[worst]:+.2f} {worst}",
+                ]
+            )
+        return rows
 
 
 def evaluate(
-    runs: Any,
-    candidates: Any,
+    runs: TableLike,
+    candidates: TableLike | Space,
     *,
-    model: ModelArgument = None,
+    model: ModelLike = None,
     criterion: str = "D",
     prior: Prior | None = None,
-    region: Any = None,
-    blocks: Any = None,
+    region: TableLike | Space | None = None,
+    blocks: Labels | None = None,
     replicates: bool | None = None,
     alpha: float = 0.05,
     effect: float = 2.0,
@@ -39,7 +118,7 @@ def evaluate(
     """Measure a design by every criterion, and each term's inflation, aliasing and power.
 
     Args:
-        runs: A table of runs from any source, or a `Design`.
+        runs: A table of runs from any source, or a `Design`, which brings its model and blocks.
         candidates: A table or a `Space`. It sets the factors, their levels and their coding.
         model: As for `optimal`. Over parameter draws, criteria are geometric means, and the terms
             are judged at the draw nearest the mean.
@@ -63,25 +142,24 @@ def evaluate(
     alpha, effect = probability(alpha, "alpha"), positive_number(effect, "effect")
     if (name := criterion_name(criterion)) not in CRITERIA:
         raise ValueError(f"criterion must be one of {listing(CRITERIA)} here, not a function.")
-    if isinstance(runs, Design):
-        runs, blocks = runs.runs, runs.blocks if blocks is None else blocks
-
     with guarded():
-        pool = read_candidates(candidates, model, prior)
-        points = matching(runs, pool.factors, "runs")
+        read = read_problem(
+            candidates, 1, model, prior, runs, region=region, existing_blocks=blocks, role="runs"
+        )
+        pool, points, where = read.candidates, read.existing.rows, read.region
         if not len(points):
             raise ValueError("runs has no rows.")
-        labels = label_codes(runs, blocks, len(points), "blocks", "runs")
-        blocking = Blocking.of(np.zeros(len(points), int) if labels is None else labels)
-        problem, where = regression(pool, prior, points[:0], blocking), Region(region, pool)
+        blocking = Blocking.of(read.existing.blocks)
+        problem = replace(read, existing=PastRuns.of(points[:0]), blocking=blocking)
+        plot_data = plot_data_of(pool.table, points[:0], points)
         matrix = blocking.attach(pool.model_matrix(points, "runs"), blocking.labels)
-        estimates = Estimates.of(typical_rows(pool, matrix))
+        estimates = Estimates.of(pool.model.typical(matrix))
         regular = prior is not None or estimates.estimable.all()
         basis = problem.basis(matrix) if regular else None
         criteria = {k: 0.0 if kind.higher_is_better else np.inf for k, kind in CRITERIA.items()}
         variance = np.full(101, np.inf)
         if basis is not None:
-            criteria = {k: Objective(k, problem, where).value(basis, len(points)) for k in CRITERIA}
+            criteria = {k: Objective(k, problem).value(basis) for k in CRITERIA}
             variances = where.variances(where.uniform, basis)
             if pool.is_stacked:
                 with np.errstate(divide="ignore"):
@@ -92,10 +170,10 @@ def evaluate(
         omitted, others = omitted_terms(pool, points)
 
     names = pool.model.names
-    vif = inflation(estimates, names)
+    vif = inflation(estimates, pool.model)
     varying = [*vif, *omitted]
     columns = np.hstack([estimates.matrix[:, [names.index(term) for term in vif]], others])
-    summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
+    summary = pool.summary()
     if lost := [name for name, fine in zip(names, estimates.estimable, strict=False) if not fine]:
         summary["aliased"] = f"the runs alone cannot estimate {listing(lost)}"
     summary |= {name: f"{value:.6g}" for name, value in criteria.items()}
@@ -106,7 +184,7 @@ def evaluate(
     )
     if replicates is None:
         repeats = len(np.unique(points, axis=0)) < len(points)
-        replicates = pool.space is not None or repeats or len(points) > len(pool.table)
+        replicates = pool.allows_replicates or repeats or len(points) > len(pool.table)
     if not replicates and pool.is_listed and len(points) > len(pool.table):
         raise ValueError("runs has more rows than the candidates, so it needs replicates=True.")
     return Report(
@@ -119,6 +197,8 @@ def evaluate(
         chances,
         pandas.DataFrame(alias_matrix(estimates, others)[: len(names)], list(names), omitted),
         pandas.DataFrame(correlations(columns), varying, varying),
-        plot_data_of(pool.table, points[:0], points),
-        Proof(pool, name, prior, points[:0], where, bool(replicates), points, criteria[name]),
+        plot_data,
+        Proof(
+            replace(problem.detached(), replicates=bool(replicates)), name, points, criteria[name]
+        ),
     )

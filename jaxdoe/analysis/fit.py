@@ -1,38 +1,137 @@
 """Fitting a model to the runs that were made."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, overload
 
-import jax
 import numpy as np
 
-from jaxdoe.analysis.fitted import Fit
-from jaxdoe.analysis.predictor import Predictor, Process
-from jaxdoe.core.regression import NOISE_DEGREES
-from jaxdoe.data.table import matching
-from jaxdoe.designs.design import runs_of
-from jaxdoe.designs.summary import described_factors, described_model
-from jaxdoe.model.model import ModelArgument
+from jaxdoe.analysis.predictor import Predictor, solved
+from jaxdoe.data.checks import probability
+from jaxdoe.data.types import Labels, Responses, TableLike
+from jaxdoe.designs.summary import Summarised
+from jaxdoe.model.model import ModelLike
+from jaxdoe.plots.diagnostics import draw_predictions
 from jaxdoe.plots.runs import MOST_POINTS
-from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.discrepancy import require_one_order
-from jaxdoe.problem.estimability import observed_root
-from jaxdoe.problem.posterior import LEARNT, Posterior, posterior_of, read_estimator, with_error
+from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.discrepancy import KernelLike
+from jaxdoe.problem.posterior import posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.regression import square_root
-from jaxdoe.problem.responses import read_responses, response_name
+from jaxdoe.problem.reading import read_observations
 from jaxdoe.runtime.chunks import scattered
-from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.guard import guarded
+from jaxdoe.runtime.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHOWN_TERMS = 30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Summarised):
+    """A model that has been fitted to runs.
+
+    Attributes:
+        coefficients: One for each term, in the user's units.
+        standard_errors: Theirs; under a prior, their posterior deviations.
+        terms: The terms by name.
+        noise_variance: That of a response about the prediction's own model. NaN if least squares
+            has no run to spare for it.
+        worth: How many runs a transferred prior counted for; else None.
+        kernel: For `"gp"`, the model error's kernel; else None.
+    """
+
+    coefficients: np.ndarray
+    standard_errors: np.ndarray
+    terms: tuple[str, ...]
+    noise_variance: float
+    worth: float | None
+    kernel: Kernel | None
+    title: str
+    summary: Mapping[str, str]
+    _runs: Candidates
+    _y: np.ndarray
+    _response: str
+    _predictor: Predictor
+    _degrees: float
+
+    @overload
+    def predict(self, table: TableLike, return_std: Literal[False] = False) -> np.ndarray: ...
+    @overload
+    def predict(
+        self, table: TableLike, return_std: Literal[True]
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+    def predict(
+        self, table: TableLike, return_std: bool = False
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """The response at each row; with `return_std`, also a new observation's deviation.
+
+        If the formula transforms the response, these are its median, and half the width of the
+        interval that one deviation either way gives on the model's scale.
+        """
+        mean, deviation = self._at(table, return_std)
+        if not return_std:
+            return self._in_units(mean)
+        if (left := self._runs.model.left_side) is None or left.is_plain:
+            return mean, deviation
+        return left.undone(mean), np.abs(
+            left.undone(mean + deviation) - left.undone(mean - deviation)
+        ) / 2
+
+    def interval(self, table: TableLike, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of an interval that holds a new observation with probability `level`."""
+        from scipy.special import stdtrit
+
+        level, (mean, deviation) = probability(level, "level"), self._at(table, True)
+        half = stdtrit(self._degrees, (1 + level) / 2) * deviation
+        ends = self._in_units(mean - half), self._in_units(mean + half)
+        return np.minimum(*ends), np.maximum(*ends)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the runs' responses, less any block effects, against their fitted values."""
+        with guarded():
+            fitted = self._runs.chunks.map(self._predictor.mean)
+        return draw_predictions(self._in_units(fitted), self._in_units(self._y), self._response, ax)
+
+    def _in_units(self, values: np.ndarray) -> np.ndarray:
+        if (left := self._runs.model.left_side) is None:
+            return values
+        return left.undone(values)
+
+    def _at(self, table: TableLike, with_deviation: bool) -> tuple[np.ndarray, np.ndarray]:
+        """On the model's scale."""
+        if with_deviation and np.isnan(self.noise_variance):
+            raise ValueError(
+                f"The fit has as many runs as terms ({len(self.terms)}), so none is left to tell "
+                "the noise. Add a run, or give a prior."
+            )
+        with guarded():
+            if not len(rows := self._runs.read(table, "table", "the fit")):
+                return np.empty(0), np.empty(0)
+            chunks = self._predictor.chunks(rows)
+            mean = chunks.map(self._predictor.mean)
+            self._runs.model_matrix(rows[~np.isfinite(mean)], "table")
+            return mean, chunks.map(self._predictor.deviation) if with_deviation else mean[:0]
+
+    def _rows(self) -> list[list[str]]:
+        rows = zip(self.terms, self.coefficients, self.standard_errors, strict=True)
+        shown = [[term, f"{value:.6g}", f"{error:.3g}"] for term, value, error in rows]
+        more = [[f"{len(shown) - _SHOWN_TERMS:,} more", "", ""]] * (len(shown) > _SHOWN_TERMS)
+        return [["term", "coefficient", "standard error"], *shown[:_SHOWN_TERMS], *more]
 
 
 def fit(
-    runs: Any,
-    y: Any,
+    runs: TableLike,
+    y: Responses,
     *,
-    model: ModelArgument = None,
+    model: ModelLike = None,
     prior: Prior | None = None,
     estimator: str = "linear",
-    kernel: Any = None,
+    kernel: KernelLike = None,
     noise_variance: float | None = None,
+    blocks: Labels | None = None,
+    progress: Progress = silent,
 ) -> Fit:
     """Fit a model, to predict with it.
 
@@ -41,7 +140,7 @@ def fit(
     misleading source is outvoted.
 
     Args:
-        runs: A table of the runs, or a `Design`.
+        runs: A table of the runs, or a `Design`, which brings its model and blocks.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
         model: As for `optimal`, and linear in its coefficients. By default the prior's, or linear.
         prior: What is known about the coefficients.
@@ -49,6 +148,9 @@ def fit(
             model's error, as a Gaussian process.
         kernel: For `"gp"`, as for `robust`.
         noise_variance: For `"gp"`, as for `robust`.
+        blocks: Each run's block, or the name of the column that holds it. Each block gets an
+            unknown offset, and the fit is that of the average block.
+        progress: Called with the share of the work that is done.
 
     >>> line = fit([0, 1, 2, 3], [1.1, 2.9, 5.1, 6.9])
     >>> line.coefficients.round(2), line.predict([10]).round(2)
@@ -57,100 +159,40 @@ def fit(
     estimator = read_estimator(estimator)
     if estimator == "linear" and (kernel is not None or noise_variance is not None):
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
-    runs = runs_of(runs)
-    response = response_name(y, runs, model, prior)
-    with jax.enable_x64(True):
-        if isinstance(prior, Prior) and prior.source is not None:
-            prior.source.require_model(model)
-            data = prior.source.anchors
-            rows = matching(runs, data.factors, "runs", "the prior's source")
-        else:
-            data = read_candidates(runs, model, prior, "runs", response)
-            rows = np.asarray(data.table.values)
-        require_one_order(kernel, runs, data.factors.names)
-        posterior = posterior_of(data, prior, rows, read_responses(y, runs, len(rows), "runs"))
-    return fitted(
-        posterior, estimator, kernel, noise_variance, response or getattr(y, "name", None)
-    )
-
-
-def fitted(
-    posterior: Posterior,
-    estimator: str,
-    kernel: Any = None,
-    noise_variance: float | None = None,
-    response: str | None = None,
-) -> Fit:
-    """`fit`, on runs that have been read and coded."""
-    data, prior, rows = posterior.candidates, posterior.prior, posterior.runs
-    with jax.enable_x64(True):
-        seen = np.flatnonzero(posterior.seen)
+    with guarded(progress):
+        problem, _ = read_observations(runs, y, model, prior, "runs", blocks)
+        candidates, made, seen = problem.candidates, problem.existing, problem.existing.observed()
         if not len(seen):
             raise ValueError("y has no responses yet, so there is nothing to fit.")
-        if prior is None:
-            observed_root(data, posterior.folded[:, :-1], "runs")
-        if estimator == "gp":
-            posterior = with_error(posterior, estimator, kernel, noise_variance, rows)
-        else:
-            posterior = posterior.revised(estimator, False)
-        predictor, degrees = _solved(posterior, estimator)
-        shown = seen[scattered(len(seen), MOST_POINTS)]
-        kept = data.on(rows[shown])
+        posterior = posterior_of(candidates, problem.prior, made)
+        posterior, predictor = solved(posterior, estimator, kernel, noise_variance)
 
-    kind = "Least-squares" if prior is None else "Bayesian"
-    blank = f", leaving out {len(rows) - len(seen):,} with no response" * (len(seen) < len(rows))
-    summary = {"factors": described_factors(data.factors), "model": described_model(data.model)}
-    summary |= posterior.summary()
-    summary.setdefault("noise", f"variance {predictor.noise:.4g}" if degrees else "unknown")
+        shown, observed = scattered(len(seen), MOST_POINTS), seen.y
+        summary = candidates.summary() | posterior.summary()
+        if posterior.blocking.width:
+            fitted = predictor.chunks(seen.rows).map(predictor.mean)
+            observed = fitted + posterior.blocking.levelled(seen.y - fitted)
+            summary["blocks"] = (
+                f"{seen.block_count:,}, with an offset each; the fit is their average"
+            )
+        kept = candidates.on(seen.rows[shown])
+    summary.setdefault(
+        "noise", f"variance {predictor.noise:.4g}" if posterior.degrees else "unknown"
+    )
+    kind = "Gaussian-process" if posterior.error else "Bayesian" if prior else "Least-squares"
+    to_coded = candidates.model.to_coded
     return Fit(
-        data.model.to_coded @ predictor.coefficients,
-        np.linalg.norm(data.model.to_coded @ predictor.factor, axis=1),
-        data.model.names,
+        to_coded @ predictor.coefficients,
+        np.linalg.norm(to_coded @ predictor.factor, axis=1),
+        candidates.model.names,
         predictor.noise,
         posterior.worth,
         posterior.error and posterior.error.kernel,
-        f"{'Gaussian-process' if posterior.error else kind} fit to {len(seen):,} runs{blank}",
+        f"{kind} fit to {made.counted()}",
         summary,
         kept,
-        posterior.y[shown],
-        str(response or "response"),
+        observed[shown],
+        made.response or "response",
         predictor,
-        degrees,
+        posterior.degrees,
     )
-
-
-def _solved(posterior: Posterior, estimator: str) -> tuple[Predictor, float]:
-    """The posterior, and the degrees of freedom that its variances have."""
-    whitened, cholesky = posterior.whitened(estimator)
-    known = np.pad(posterior.root / np.sqrt(posterior.variance), ((0, 0), (0, 1)))
-    folded = square_root(whitened, known)
-    factor = np.linalg.inv(folded[:-1, :-1])
-    shift, count = factor @ folded[:-1, -1], len(whitened)
-    degrees = _degrees(posterior)
-    unknown = 1 if degrees else np.nan
-    if posterior.error is None or cholesky is None:
-        noise = posterior.variance * unknown
-        return Predictor(posterior.mean + shift, factor * unknown, noise, None), degrees
-    placed, size = posterior.error.placed(posterior.candidates.factors), bucket(count, 64)
-    whitening = np.pad(np.linalg.inv(cholesky), (0, size - count))
-    process = Process(
-        placed,
-        padded(placed.places(posterior.runs[posterior.seen]), size),
-        whitening,
-        padded(whitened[:, :-1], size, 0),
-        (whitened[:, -1] - whitened[:, :-1] @ shift) @ whitening[:count],
-    )
-    noise = posterior.error.noise * unknown
-    return Predictor(posterior.mean + shift, factor * unknown, noise, process), degrees
-
-
-def _degrees(posterior: Posterior) -> float:
-    """Infinite if the errors' size is given. A kernel that is learnt uses some up."""
-    count, error = int(posterior.seen.sum()), posterior.error
-    if posterior.prior is not None:
-        return count + NOISE_DEGREES if posterior.is_adaptive else np.inf
-    spare = count - len(posterior.mean)
-    if error is not None and error.origin == LEARNT:
-        return spare - len(error.names) - 2
-    is_given = error is not None and "as given" in (error.origin, error.noise_origin)
-    return np.inf if is_given else spare

@@ -1,25 +1,26 @@
 """A prior from older data."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
 
-import jax
 import numpy as np
 
 from jaxdoe.core.covariance import Stationary
 from jaxdoe.data.checks import positive_number
-from jaxdoe.designs.summary import Summarised, described_factors, described_model
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.candidates import read_candidates
-from jaxdoe.problem.discrepancy import is_family
-from jaxdoe.problem.estimability import observed_root, spanning_subset
-from jaxdoe.problem.learning import LEARNT_FAMILY, default_error, learnt_error
-from jaxdoe.problem.posterior import posterior_of
-from jaxdoe.problem.prior import Prior
+from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.designs.summary import Summarised
+from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.discrepancy import Discrepancy, Origin, is_family
+from jaxdoe.problem.estimability import observed_root, spanning_rows
+from jaxdoe.problem.learning import LEARNT_FAMILY, MOST_ROWS, default_error, learnt_error
+from jaxdoe.problem.posterior import Posterior, posterior_of
+from jaxdoe.problem.prior import CodedPrior, Prior
+from jaxdoe.problem.reading import read_observations
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
-from jaxdoe.problem.responses import read_responses, response_name
-from jaxdoe.problem.source import Source
+from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.chunks import Chunks, scattered
+from jaxdoe.runtime.guard import guarded
+from jaxdoe.runtime.progress import Progress, silent
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
 # source. A worth of w expects terms / w.
@@ -28,7 +29,7 @@ _TYPICAL_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Transferred(Summarised, Prior):
+class TransferredPrior(Summarised, Prior):
     """A `Prior` that `transfer` has learnt.
 
     Attributes:
@@ -39,46 +40,55 @@ class Transferred(Summarised, Prior):
         residual_variance: The noise that is left beside that error.
     """
 
-    source: Source = field(kw_only=True)
-    title: str = field(kw_only=True)
-    summary: dict[str, str] = field(kw_only=True)
+    _: KW_ONLY
+    anchors: Candidates
+    response: str | None
+    model: ModelLike
+    terms: tuple[str, ...]
+    worth: float
+    kernel: Kernel
+    residual_variance: float
+    title: str
+    summary: dict[str, str]
+    _coded: CodedPrior
 
     def __post_init__(self) -> None:
         # The covariance in the user's units is only a view, too ill-conditioned to be checked.
-        source = self.source
-        coded = np.sqrt(source.worth) * source.root
-        object.__setattr__(self, "root", coded @ np.linalg.inv(source.anchors.model.to_coded))
+        root = self._coded.root @ np.linalg.inv(self.anchors.model.to_coded)
+        object.__setattr__(self, "root", root)
         Summarised.__post_init__(self)
 
-    @property
-    def model(self) -> ModelArgument:
-        return self.source.model
+    def coded(self, candidates: Candidates) -> CodedPrior:
+        """Both codings span one model, so the anchors give the map between them.
 
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return self.source.anchors.model.names
-
-    @property
-    def worth(self) -> float:
-        return self.source.worth
-
-    @property
-    def kernel(self) -> Any:
-        return self.source.error.kernel
-
-    @property
-    def residual_variance(self) -> float:
-        return self.source.error.noise
+        A way through the user's units would lose the digits that centring keeps.
+        """
+        if candidates.model is self.anchors.model:
+            return self._coded
+        own, other = self.anchors.factors, candidates.factors
+        rows = np.asarray(self.anchors.table.values)
+        moved = np.tile(other.low, (len(rows), 1))
+        for k, name in enumerate(own.names):
+            to = other.names.index(name)
+            moved[:, to] = rows[:, k]
+            if k in own.levels:
+                positions = np.array([other.levels[to].index(level) for level in own.levels[k]])
+                moved[:, to] = positions[rows[:, k].astype(int)]
+        theirs = candidates.model_matrix(moved, "the source")
+        change = np.linalg.lstsq(self.anchors.model_matrix(rows, "the source"), theirs, rcond=0)[0]
+        mean = np.linalg.solve(change, self._coded.mean)
+        return replace(self._coded, root=self._coded.root @ change, mean=mean)
 
 
 def transfer(
-    source: Any,
-    y: Any,
+    source: TableLike,
+    y: Responses,
     *,
-    model: ModelArgument = "linear",
+    model: ModelLike = None,
     worth: float | None = None,
     kernel: type[Stationary] = LEARNT_FAMILY,
-) -> Transferred:
+    progress: Progress = silent,
+) -> TransferredPrior:
     """Learn a prior for new experiments from older ones, such as those on a previous catalyst.
 
     The prior is N(β̂, σ²·(rows / worth)·(XᵀX)⁻¹), from the least-squares fit to the source. It also
@@ -91,6 +101,7 @@ def transfer(
         worth: How many new runs the whole source counts for. By default half the number of
             terms at first, and then whatever the new responses bear out.
         kernel: The family to learn: `RBF`, `Matern32` or `Matern52`.
+        progress: Called with the share of the work that is done.
 
     >>> x = np.linspace(0, 1, 50)
     >>> transfer(x, 1 + 2 * x + 0.01 * np.cos(40 * x)).mean.round(2)
@@ -99,56 +110,69 @@ def transfer(
     worth = None if worth is None else positive_number(worth, "worth")
     if not is_family(kernel):
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
-    model = "linear" if model is None else model
-    with jax.enable_x64(True):
-        data = read_candidates(source, model, None, "source", response_name(y, source, model, None))
-        rows = np.asarray(data.table.values)
-        posterior = posterior_of(data, None, rows, read_responses(y, source, len(rows), "source"))
-        seen, count = posterior.seen, len(posterior.mean)
-        if seen.sum() <= count:
+    with guarded(progress):
+        problem, _ = read_observations(source, y, model, None, "source")
+        data, seen = problem.candidates, problem.existing.observed()
+        posterior, count = posterior_of(data, None, seen), len(data.model.names)
+        if posterior.count <= count:
             raise ValueError(
-                f"source has {seen.sum()} responses, and needs more than the model's {count} "
+                f"source has {len(seen)} responses, and needs more than the model's {count} "
                 "terms to tell the noise. Choose a smaller model, or write a Prior by hand."
             )
-        rows, terms, residuals = rows[seen], posterior.terms[seen], posterior.residuals[seen]
         root = observed_root(data, posterior.folded[:, :-1], "source")
-        typical = rows[scattered(len(rows), _TYPICAL_ROWS)]
-        error = learnt_error(
-            default_error(kernel, data.factors, typical, posterior.variance, True),
-            (True, True),
-            data.factors,
-            (rows, terms, residuals),
-            root / np.sqrt(posterior.variance),
-            "learnt from the source",
+        error = _model_error(posterior, root, kernel)
+        if len(seen) < len(data.table):
+            data = data.on(seen.rows)
+        anchors = data.on(
+            seen.rows[
+                spanning_rows(
+                    replace(problem, candidates=data, existing=PastRuns.of(seen.rows[:0]))
+                )
+            ]
         )
-        remoteness = Chunks.of(rows, _TYPICAL_ROWS).map(
-            remoteness_of, Bulk.of(typical, data.factors)
-        )
-        error = replace(error, growth=error.growth.observed(remoteness, residuals))
-        anchors = data.on(rows[spanning_subset(terms, root)])
-    learnt = Source(
-        model,
-        anchors,
+
+    runs = float(count / _DRIFT if worth is None else worth)
+    coded = CodedPrior(
+        root * np.sqrt(runs / len(seen)),
         posterior.mean,
-        root / np.sqrt(len(rows)),
-        float(count / _DRIFT if worth is None else worth),
-        worth is not None,
+        posterior.variance,
+        runs,
+        worth is None,
         error,
     )
-    spread = data.model.to_coded @ np.linalg.inv(learnt.root)
-    how = "as given" if learnt.is_fixed else "until responses say otherwise"
-    blank = f", leaving out {np.sum(~seen):,} with no response" * (not seen.all())
-    return Transferred(
+    spread = data.model.to_coded @ np.linalg.inv(coded.root)
+    how = "until responses say otherwise" if worth is None else "as given"
+    lines = {"worth": f"{runs:.3g} runs ({how})", "residuals": f"variance {posterior.variance:.4g}"}
+    return TransferredPrior(
         data.model.to_coded @ posterior.mean,
-        posterior.variance / learnt.worth * spread @ spread.T,
+        posterior.variance * spread @ spread.T,
         posterior.variance,
-        source=learnt,
-        title=f"Prior transferred from {len(rows):,} runs{blank}",
-        summary={
-            "factors": described_factors(data.factors),
-            "model": described_model(data.model),
-            "worth": f"{learnt.worth:.3g} runs ({how})",
-            "residuals": f"variance {posterior.variance:.4g}, split into",
-        }
-        | error.summary(),
+        anchors=anchors,
+        response=seen.response,
+        model=data.model.given,
+        terms=data.model.names,
+        worth=runs,
+        kernel=error.kernel,
+        residual_variance=error.noise,
+        title=f"Prior transferred from {problem.existing.counted()}",
+        summary=data.summary() | lines | error.summary(),
+        _coded=coded,
     )
+
+
+def _model_error(posterior: Posterior, root: np.ndarray, family: type[Stationary]) -> Discrepancy:
+    """What the source's residuals show: a kernel, and how they grow in remote rows."""
+    candidates, rows = posterior.candidates, posterior.runs
+    residuals = posterior.blocking.levelled(posterior.residuals)
+    typical, some = rows[scattered(len(rows), _TYPICAL_ROWS)], scattered(len(rows), MOST_ROWS)
+    error = learnt_error(
+        default_error(family, candidates.factors, typical, posterior.variance, True),
+        (True, True),
+        candidates.factors,
+        (rows[some], candidates.model_matrix(rows[some], "source"), residuals[some]),
+        root / np.sqrt(posterior.variance),
+        Origin.SOURCE,
+    )
+    bulk = Bulk.of(typical, candidates.factors)
+    remoteness = Chunks.over(rows, _TYPICAL_ROWS).map(remoteness_of, bulk)
+    return replace(error, growth=error.growth.observed(remoteness, residuals))

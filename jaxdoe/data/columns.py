@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxdoe.core.columns import column_moments
+from jaxdoe.data.factors import Factors
 from jaxdoe.data.table import Table
-from jaxdoe.runtime.chunks import Chunks
+from jaxdoe.runtime.chunks import Chunks, scattered
 from jaxdoe.runtime.compiling import compiled
 
 _moments = compiled(column_moments)
@@ -49,3 +50,13 @@ def summarise(table: Table, chunks: Chunks) -> ColumnSummary:
     mean = shares @ coded
     variance = shares @ ((deviations / span) ** 2 + (coded - mean) ** 2)
     return ColumnSummary(low, high, low + span * mean, span * np.sqrt(variance))
+
+
+def two_valued(factors: Factors, chunks: Chunks, others: np.ndarray) -> tuple[int, ...]:
+    """The numeric factors that are always at an end of their range, in `others` too."""
+    rows = np.concatenate([chunks.take(scattered(chunks.count, 256)), others])
+    ends = ((rows == factors.low) | (rows == factors.high)).all(0) & (factors.low < factors.high)
+    ends[list(factors.levels)] = False
+    for chunk in chunks if ends.any() else ():
+        ends &= np.asarray(((chunk == factors.low) | (chunk == factors.high)).all(0))
+    return tuple(np.flatnonzero(ends).tolist())

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 
 from jaxdoe.data.checks import suggestion
@@ -43,7 +42,7 @@ class Node(NamedTuple):
             for part in self.parts:
                 yield from part.columns()
 
-    def evaluate(self, column: Callable[[str], jax.Array]) -> Any:
+    def evaluate(self, column: Callable[[str], Any]) -> Any:
         if self.kind == "number":
             return jnp.asarray(self.parts[0])
         if self.kind == "column":
@@ -72,16 +71,16 @@ class Node(NamedTuple):
 
 
 class Reader:
-    """Reads text that speaks of these columns. `role` says what the text is, for messages.
+    """Reads text about these columns, or about any. `role` says what the text is, for messages.
 
     A name that is not a plain word goes between backticks. `text` has stand-ins for those, and
     `**` for `^`, so that Python's grammar and formulaic's can both parse it.
     """
 
-    def __init__(self, text: str, names: Sequence[str], role: str) -> None:
+    def __init__(self, text: str, names: Sequence[str] | None, role: str) -> None:
         if len(text) > MOST_CHARACTERS:
             raise ValueError(f"The {role} is longer than {MOST_CHARACTERS:,} characters.")
-        self.names, self._known = names, set(names)
+        self.names, self._known = names or (), None if names is None else set(names)
         self.subject = f"{role} {text if len(text) < 80 else text[:77] + '...'!r}"
         self._quoted: dict[str, str] = {}
         # Dotted words, as R writes them, and keywords such as `yield` are names too.
@@ -97,7 +96,7 @@ class Reader:
 
     def column(self, word: str) -> Node:
         name = self.original(word)
-        if name not in self._known:
+        if self._known is not None and name not in self._known:
             advice = suggestion(name, self.names)
             if not all(known.isidentifier() for known in self.names):
                 advice += " A name with spaces or signs goes between backticks."

@@ -5,8 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.data.checks import suggestion
-from jaxdoe.data.table import as_frame
+from jaxdoe.data.table import named_column, require_same_order
 
 
 def label_codes(data: Any, labels: Any, rows: int, role: str, owner: str) -> np.ndarray | None:
@@ -17,14 +16,8 @@ def label_codes(data: Any, labels: Any, rows: int, role: str, owner: str) -> np.
     if labels is None:
         return None
     if isinstance(labels, str):
-        frame = as_frame(data)
-        if frame is None:
-            raise ValueError(f"{role} names a column, so {owner} must be a frame, not an array.")
-        if labels not in frame.columns:
-            raise ValueError(
-                f"{role}: {owner} has no column {labels!r}. {suggestion(labels, frame.columns)}"
-            )
-        labels = frame.get_column(labels)
+        labels = named_column(data, labels, role, owner)
+    require_same_order(labels, data, role, owner)
     series = nw.from_native(labels, pass_through=True, series_only=True)
     values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if values.shape != (rows,):

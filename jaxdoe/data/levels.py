@@ -1,14 +1,12 @@
 """Categorical factors: text columns as codes, and codes as numbers that favour no level."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from jaxdoe.data.checks import listing
-
-if TYPE_CHECKING:
-    from jaxdoe.data.table import Layout
+from jaxdoe.data.factors import Layout
 
 MOST_LEVELS = 500
 
@@ -89,7 +87,7 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def indicator_layout(layout: "Layout") -> tuple[np.ndarray, np.ndarray]:
+def indicator_layout(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """For `indicators`: each column's factor, and its level, which is -1 for a number."""
     factors = range(len(layout.names))
     codes = [range(len(layout.levels[k])) if k in layout.levels else [-1] for k in factors]

@@ -1,15 +1,17 @@
 """Arrays and frames as numbers with column names, and back."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.data.checks import listing
+from jaxdoe.data.checks import listing, suggestion
+from jaxdoe.data.factors import Layout
 from jaxdoe.data.levels import encode
+from jaxdoe.data.types import HoldsRuns
 from jaxdoe.runtime.chunks import aligned
 from jaxdoe.runtime.devices import Values, adopted, is_resident
 
@@ -18,24 +20,13 @@ _CANDIDATES = "the candidates"
 _ROWS_AT_ONCE = 8192
 
 
-class Layout(Protocol):
-    """Factors' names, and the levels of the categorical ones by position."""
-
-    @property
-    def names(self) -> tuple[str, ...]: ...
-    @property
-    def levels(self) -> dict[int, tuple[str, ...]]: ...
-
-
 @dataclass(frozen=True)
-class Table:
+class Table(Layout):
     """A user's table. `role` is the argument it came in, for messages."""
 
     role: str
     source: Any
     values: Values
-    names: tuple[str, ...]
-    levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -63,17 +54,16 @@ class Table:
             )
 
 
-@dataclass(frozen=True)
-class Annotated:
-    """A frame of factors, beside a frame of the same rows' other columns, such as sample names."""
-
-    factors: Any
-    notes: Any
+def read_once(data: Any) -> Any:
+    """A table that gives the same rows however often it is read, as a lazy frame may not."""
+    data = data.runs if isinstance(data, HoldsRuns) else data
+    frame = as_frame(data)
+    return data if frame is None else frame
 
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """`data` as a frame, if it is a frame or a series of any library."""
-    data = data.factors if isinstance(data, Annotated) else data
+    data = data.runs if isinstance(data, HoldsRuns) else data
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         return wrapped.collect()
@@ -88,6 +78,39 @@ def column_names(data: Any, role: str) -> tuple[str, ...]:
     return _from_array(data, role).names if frame is None else tuple(map(str, frame.columns))
 
 
+def named_column(data: Any, name: str, role: str, owner: str) -> nw.Series[Any]:
+    """The column of the table `owner` that the argument `role` names."""
+    frame = as_frame(data)
+    if frame is None:
+        raise ValueError(f"{role} names a column, so {owner} must be a frame, not an array.")
+    labels = {str(label): label for label in frame.columns}
+    if name not in labels:
+        raise ValueError(f"{role}: {owner} has no column {name!r}. {suggestion(name, labels)}")
+    return frame.get_column(labels[name])
+
+
+def require_same_order(values: Any, table: Any, role: str, owner: str) -> None:
+    """Values pair with a table's rows by position, so nothing may say otherwise."""
+    pair = [nw.from_native(x, pass_through=True, allow_series=True) for x in (values, table)]
+    if isinstance(pair[0], nw.LazyFrame):
+        raise ValueError(
+            f"{role} is a lazy frame, whose rows may come in another order than those of {owner}. "
+            "Collect one frame, and take both from it."
+        )
+    ours, theirs = (
+        nw.maybe_get_index(x) if isinstance(x, nw.DataFrame | nw.Series) else None for x in pair
+    )
+    if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+        return
+    # An index that only counts the rows says nothing against a table with other labels.
+    shared, counts = ours.isin(theirs), list(range(len(ours))) in (list(ours), list(theirs))
+    if shared.all() or (shared.any() and not counts):
+        raise ValueError(
+            f"{role} has the index of {owner} in another order. Give {role}.loc[table.index] to "
+            f"pair them by index, or {role}.to_numpy() to pair them by position."
+        )
+
+
 def as_table(
     data: Any, role: str, only: Collection[str] | None = None, declared: bool = False
 ) -> Table:
@@ -100,42 +123,13 @@ def as_table(
         table = _from_array(data, role)
     else:
         labels = [label for label in frame.columns if only is None or str(label) in only]
+        if len(set(map(str, labels))) < len(labels):
+            raise ValueError(f"{role} has several columns of one name. Rename them.")
         table = _from_frame(frame, labels, role, None, declared=declared)
         _refuse_identifiers(table)
     if 0 in table.values.shape:
         raise ValueError(f"{role} has no {'factors' if len(table) else 'rows'}.")
     return table
-
-
-def matching(data: Any, like: Layout, role: str, owner: str = _CANDIDATES) -> np.ndarray:
-    """The finite rows of `data` in the factors of `like`, which are those of `owner`."""
-    if data is None or (as_frame(data) is None and np.size(data) == 0):
-        return np.empty((0, len(like.names)))
-    table = matched_table(data, like, role, owner)
-    table.require_finite()
-    return np.asarray(table.values, dtype=float)
-
-
-def matched_table(data: Any, like: Layout, role: str, owner: str) -> Table:
-    """`data` in the factors of `like`: a frame by name, an array by position. Not yet checked."""
-    frame = as_frame(data)
-    if frame is None:
-        table = _from_array(data, role)
-        if like.levels:
-            raise ValueError(f"{role} must be a frame, because some factors are categorical.")
-        if len(table.names) != len(like.names):
-            raise ValueError(
-                f"{role} has {len(table.names)} columns, not the {len(like.names)} of {owner} "
-                f"({listing(like.names)}). Give one row a run, with those columns in that order."
-            )
-        return replace(table, names=like.names)
-    labels = {str(label): label for label in frame.columns}
-    if missing := [name for name in like.names if name not in labels]:
-        raise ValueError(
-            f"{role} lacks these columns of {owner}: {listing(missing)}. Frames are "
-            f"matched by name (an array's are x1, x2, ...), and it has {listing(labels)}."
-        )
-    return _from_frame(frame, [labels[name] for name in like.names], role, like.levels, owner)
 
 
 def _from_array(data: Any, role: str) -> Table:
@@ -157,7 +151,7 @@ def _from_array(data: Any, role: str) -> Table:
         # Without any mesh that it has, under which a plain index would be refused.
         source = data.addressable_data(0)
     values = values[:, None] if values.ndim == 1 else values
-    return Table(role, source, values, tuple(f"x{k + 1}" for k in range(values.shape[1])))
+    return Table(tuple(f"x{k + 1}" for k in range(values.shape[1])), {}, role, source, values)
 
 
 def _from_frame(
@@ -182,7 +176,7 @@ def _from_frame(
     for start in range(0, len(frame) if columns else 0, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         values[rows] = np.array([column[rows] for column in columns], float).T
-    return Table(role, frame, values, tuple(map(str, labels)), levels)
+    return Table(tuple(map(str, labels)), levels, role, frame, values)
 
 
 def numbers_in(column: nw.Series[Any], subject: str) -> np.ndarray:
@@ -206,10 +200,38 @@ def _refuse_identifiers(table: Table) -> None:
             )
 
 
-def notes(data: Any, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Every column of these rows as text, by name. An array has none."""
-    frame = as_frame(data.notes if isinstance(data, Annotated) else data)
+def matching(data: Any, like: Layout, role: str, owner: str = _CANDIDATES) -> np.ndarray:
+    """A finite copy of `data` in the factors of `like`, which are those of `owner`."""
+    data = read_once(data)
+    if data is None or (as_frame(data) is None and np.size(data) == 0):
+        return np.empty((0, len(like.names)))
+    table = matched_table(data, like, role, owner)
+    table.require_finite()
+    return np.asarray(table.values) if table.is_copy else np.array(table.values, dtype=float)
+
+
+def matched_table(data: Any, like: Layout, role: str, owner: str) -> Table:
+    """`data` in the factors of `like`: a frame by name, an array by position. Not yet checked."""
+    frame = as_frame(data)
     if frame is None:
-        return {}
-    columns = frame[rows].to_dict(as_series=False)
-    return {str(label): np.array(list(map(str, cells))) for label, cells in columns.items()}
+        table = _from_array(data, role)
+        if like.levels:
+            raise ValueError(f"{role} must be a frame, because some factors are categorical.")
+        if len(table.names) != len(like.names):
+            raise ValueError(
+                f"{role} has {len(table.names)} columns, not the {len(like.names)} of {owner} "
+                f"({listing(like.names)}). Give one row a run, with those columns in that order."
+            )
+        return replace(table, names=like.names)
+    labels = {str(label): label for label in frame.columns}
+    if missing := [name for name in like.names if name not in labels]:
+        raise ValueError(
+            f"{role} lacks these columns of {owner}: {listing(missing)}. Frames are "
+            f"matched by name (an array's are x1, x2, ...), and it has {listing(labels)}."
+        )
+    return _from_frame(frame, [labels[name] for name in like.names], role, like.levels, owner)
+
+
+class Annotated(HoldsRuns):
+    def __init__(self, factors: Any, notes: Any) -> None:
+        self.runs = factors

@@ -1,44 +1,97 @@
 """Optimal shares of the runs, with a proof."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxdoe.data.checks import optax_optimizer, whole_number
-from jaxdoe.designs.design import Design
-from jaxdoe.designs.request import Request, read_request, run_count
-from jaxdoe.designs.weights import Weights, apportion
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.availability import Availability
-from jaxdoe.problem.blocks import planned_blocks
+from jaxdoe.data.table import as_frame
+from jaxdoe.data.types import TableLike
+from jaxdoe.designs.design import Design, optimal_design
+from jaxdoe.designs.summary import Summarised
+from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.criteria import Objective
-from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.region import listed
-from jaxdoe.problem.regression import regression
+from jaxdoe.problem.reading import read_problem, run_count
+from jaxdoe.runtime.compiling import platform
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.exchange.driver import exchange_search
-from jaxdoe.search.exchange.scoring import SwapScorer
-from jaxdoe.search.exchange.sources import TableSource
 from jaxdoe.search.weights.bound import relaxation_of
 from jaxdoe.search.weights.driver import Schedule, solve
+from jaxdoe.space import Space
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Weights(Summarised):
+    """The share of the runs to make at each candidate.
+
+    Attributes:
+        weights: One for each candidate, summing to 1.
+        efficiency: A proven lower bound, from 0 to 1, against the best weights.
+        converged: Whether that is within the tolerance of 1.
+        value: The criterion's value, at M = base + n Σ wᵢfᵢfᵢᵀ with n = 1 if none was given.
+        indices: The positions of the candidates that have weight.
+        support: Those candidates, as the kind of table that was given.
+        candidates: For a `Space`, the table of its points that `weights` refers to; else None.
+        terms: The model's terms by name.
+    """
+
+    title: str
+    summary: Mapping[str, str]
+    weights: np.ndarray
+    efficiency: float
+    converged: bool
+    value: float
+    indices: np.ndarray
+    support: Any
+    candidates: TableLike | Space
+    terms: tuple[str, ...]
+    rounding: Callable[[int, int], Design] = field(repr=False)
+
+    def round(self, n: int, *, seed: int = 0) -> Design:
+        """An exact design of `n` runs on the support, with replicates, in a random order.
+
+        The weights are apportioned by Pukelsheim and Rieder's efficient rounding, and then runs
+        are exchanged among the support points for as long as that helps.
+        """
+        return self.rounding(n, seed)
+
+
+def apportion(weights: np.ndarray, n: int) -> np.ndarray:
+    """Whole numbers that sum to `n`, and make the least of count / weight as large as can be.
+
+    >>> apportion(np.array([0.25, 0.5, 0.25]), 8)
+    array([2, 4, 2])
+    """
+    if n < len(weights):
+        return 1 * np.isin(np.arange(len(weights)), np.argsort(-weights, kind="stable")[:n])
+    counts = np.ceil((n - len(weights) / 2) * weights).astype(int)
+    while (excess := counts.sum() - n) != 0:
+        at = ((counts - 1) / weights).argmax() if excess > 0 else (counts / weights).argmin()
+        counts[at] -= np.sign(excess)
+    return counts
 
 
 def approximate(
-    candidates: Any,
+    candidates: TableLike | Space,
     n: int | None = None,
     *,
-    model: ModelArgument = None,
+    model: ModelLike = None,
     criterion: str = "D",
     prior: Prior | None = None,
-    existing: Any = None,
-    region: Any = None,
+    existing: TableLike | None = None,
+    region: TableLike | Space | None = None,
     tol: float = 1e-6,
-    optimizer: Any = None,
+    optimizer: "GradientTransformation | None" = None,
     steps: int | None = None,
     newton: bool = True,
     progress: Progress = silent,
@@ -73,75 +126,69 @@ def approximate(
     steps = (40 if newton else 300) if steps is None else whole_number(steps, "steps")
     schedule = Schedule(optax_optimizer(optimizer), steps, *((1, 40) if newton else (30, 0)))
 
-    with guarded():
-        request = read_request(candidates, model, criterion, prior, existing, region)
-        has_base = prior is not None or len(request.existing) > 0
+    with guarded(progress) as progress:
+        runs = 1 if n is None else whole_number(n, "n")
+        given = read_problem(
+            candidates, runs, model, prior, existing, region=region, replicates=True
+        )
+        has_base = given.has_prior or len(given.existing) > 0
         if n is None and has_base:
             raise ValueError("Give n: it weighs the new runs against the prior or existing ones.")
-        n = 1 if n is None else whole_number(n, "n")
-        pool, scope = listed(request.candidates, request.existing[:0])
+        listed, scope, _ = given.candidates.listed(given.existing.rows[:0])
+        objective = Objective(criterion, given.among(listed))
         # By Kiefer and Wolfowitz's theorem the G optimum is then D's, and so is its bound.
-        as_d = request.name == "G" and not (has_base or pool.is_stacked) and region is None
-        relaxation, start = relaxation_of(
-            pool, "D" if as_d else request.name, prior, request.existing, request.region, n, True
-        )
+        as_d = objective.name == "G" and not (has_base or listed.is_stacked) and region is None
+        relaxation, start = relaxation_of(replace(objective, given="D") if as_d else objective)
         best, _ = solve(relaxation, start, -np.log1p(-tol), schedule, progress)
-        objective = Objective(request.name, relaxation.problem, request.region)
-        value = objective.value(best.basis, n + len(request.existing))
-        weights = np.zeros(len(pool.table))
-        weights[best.rows] = best.weights
-        indices, efficiency = np.flatnonzero(weights), float(np.exp(-best.gap))
-        # Rounding comes later, by when the caller's table may have changed.
-        support = pool.on(pool.chunks.take(indices))
-        support = replace(support, table=replace(support.table, source=pool.table.source[indices]))
 
-    converged, space = efficiency >= 1 - tol, request.candidates.space
-    summary = request.summary(value)
+        value, efficiency = objective.value(best.basis), float(np.exp(-best.gap))
+        weights = np.zeros(len(listed.table))
+        weights[best.rows] = best.weights
+        indices, domain = np.flatnonzero(weights), given.candidates.domain
+        points = None if domain is None else domain.to_frame(np.asarray(listed.table.values))
+        source = listed.table.source if points is None else as_frame(points)
+        # Rounding comes later, by when the caller's table may have changed.
+        support = listed.on(listed.chunks.take(indices))
+        support = replace(support, table=replace(support.table, source=source[indices]))
+    converged = efficiency >= 1 - tol
+    summary = given.summary() | {objective.name: f"{value:.6g}", "device": platform()}
     summary["efficiency"] = f"at least 1 − {1 - efficiency:.1e} on {scope}"
     if not converged:
         summary["efficiency"] += f"; the tolerance of {tol:g} was not reached"
-    points = None if space is None else space.domain.to_frame(np.asarray(pool.table.values))
     return Weights(
-        f"{request.kind} weights: on {len(indices):,} of {len(weights):,} candidates",
+        f"{objective.title} weights: on {len(indices):,} of {len(weights):,} candidates",
         summary,
         weights,
         efficiency,
         converged,
         value,
         indices,
-        pool.table.rows(indices) if points is None else points.iloc[indices],
+        support.table.rows(np.arange(len(indices))),
         points,
-        pool.model.names,
-        _Rounding(request, support, indices, weights[indices]),
+        listed.model.names,
+        partial(
+            _rounded, Objective(criterion, given.detached()), support, indices, weights[indices]
+        ),
     )
 
 
-@dataclass(frozen=True)
-class _Rounding:
-    request: Request
-    support: Candidates
-    indices: np.ndarray
-    weights: np.ndarray
-
-    def __call__(self, n: int, seed: int) -> Design:
-        request, n = self.request, run_count(n)
-        random = np.random.default_rng(whole_number(seed, "seed", 0))
-        with guarded():
-            blocking = planned_blocks(None, n, False)
-            problem = regression(self.support, request.prior, request.existing, blocking)
-            require_enough_runs(problem, n)
-            scorer = SwapScorer(problem, Objective(request.name, problem, request.region))
-            availability = Availability(
-                self.support.chunks, np.ones(len(self.indices), bool), n, True
-            )
-            source = TableSource(scorer, availability)
-            rows = np.repeat(np.arange(len(self.indices)), apportion(self.weights, n))
-            rounded = scorer.state(rows, source.terms_of(rows))
-            best = exchange_search(
-                scorer, source, spanning_rows(problem), 1, random, silent, rounded
-            )
-            value = scorer.objective.value(best.basis, n + len(request.existing))
-            chosen = random.permutation(np.sort(best.design))
-            points, runs = source.points(chosen), self.support.table.rows(chosen)
-            design = request.design(points, self.indices[chosen], value, True, runs=runs)
-        return replace(design, title=f"Rounded {design.title}")
+def _rounded(
+    objective: Objective,
+    support: Candidates,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    n: int,
+    seed: int,
+) -> Design:
+    """`support` is the candidates at these `indices`, which have these `weights`."""
+    n, random = run_count(n), np.random.default_rng(whole_number(seed, "seed", 0))
+    with guarded():
+        problem = objective.problem.unblocked(n)
+        start = np.repeat(np.arange(len(indices)), apportion(weights, n))
+        on_support = replace(objective, problem=problem.among(support))
+        chosen, value = exchange_search(on_support, 1, random, random, start=start)
+        if problem.candidates.domain is None:
+            chosen = chosen._replace(indices=indices[chosen.indices])
+        else:
+            chosen = problem.candidates.chosen(None, chosen.points)
+        return optimal_design(replace(objective, problem=problem), chosen, value, prefix="rounded ")

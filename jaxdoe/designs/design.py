@@ -7,17 +7,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxdoe.data.checks import suggestion
+from jaxdoe.data.factors import Layout
 from jaxdoe.data.table import Table
 from jaxdoe.designs.summary import Proven
+from jaxdoe.model.model import ModelLike
 from jaxdoe.plots.runs import MOST_POINTS, PlotData
+from jaxdoe.problem.candidates import Chosen
+from jaxdoe.problem.criteria import Objective
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.runs import PastRuns, Planned
 from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.compiling import platform
+from jaxdoe.search.weights.bound import Proof
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Design(Proven):
+class Design(Proven, Planned):
     """The runs to make.
 
     Attributes:
@@ -28,6 +36,8 @@ class Design(Proven):
         efficiency: For a built-in criterion, a proven lower bound against the best design of this
             size. It is computed when first read or printed, and is None for other designs.
         blocks: Each run's block, counting from 0, if blocks were asked for.
+        model: The model that it is for, if any. `fit` and `evaluate` default to it, and use the
+            blocks.
     """
 
     indices: np.ndarray | None
@@ -35,10 +45,13 @@ class Design(Proven):
     title: str
     summary: Mapping[str, str]
     plot_data: PlotData = field(repr=False)
+    layout: Layout
+    points: np.ndarray
+    model: ModelLike = None
     terms: tuple[str, ...] = ()
     value: float | None = None
     blocks: np.ndarray | None = None
-    proof: Any = None
+    proof: Proof | tuple[float, str] | None = None
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -64,6 +77,49 @@ def plot_data_of(candidates: Table, existing: np.ndarray, runs: Any) -> PlotData
     return PlotData(candidates.names, candidates.levels, sample, existing, np.asarray(runs))
 
 
-def runs_of(runs: Any) -> Any:
-    """A table of runs, for which a `Design` may stand."""
-    return runs.runs if isinstance(runs, Design) else runs
+def build_design(
+    kind: str,
+    chosen: Chosen,
+    table: Table,
+    layout: Layout,
+    existing: PastRuns,
+    summary: dict[str, str],
+    **fields: Any,
+) -> Design:
+    """The result of any verb that chooses runs. `table` is the candidates, or a sample of them."""
+    indices, points, runs = chosen
+    origin = "in a space" if indices is None else f"from {len(table):,} candidates"
+    title = f"{kind[0].upper()}{kind[1:]}: {len(points):,} runs {origin}"
+    plot_data = plot_data_of(table, existing.rows, points)
+    return Design(
+        indices, runs, title, summary | {"device": platform()}, plot_data, layout, points, **fields
+    )
+
+
+def design_for(
+    problem: Problem, kind: str, chosen: Chosen, value: float, lines: dict[str, str], **fields: Any
+) -> Design:
+    """The same for a problem with a model. `lines` go at the end of its summary."""
+    candidates, summary = problem.candidates, problem.summary() | lines
+    fields |= {"model": candidates.model.given, "terms": candidates.model.names, "value": value}
+    return build_design(
+        kind, chosen, candidates.table, candidates.factors, problem.existing, summary, **fields
+    )
+
+
+def optimal_design(
+    objective: Objective,
+    chosen: Chosen,
+    value: float,
+    blocks: np.ndarray | None = None,
+    prefix: str = "",
+) -> Design:
+    """The same for a criterion, with the proof of its efficiency if it is built in."""
+    problem, name = objective.problem, objective.name
+    proof = (
+        None if callable(objective.given) else Proof(problem.detached(), name, chosen.points, value)
+    )
+    kind = f"{prefix}{objective.title} design"
+    return design_for(
+        problem, kind, chosen, value, {name: f"{value:.6g}"}, blocks=blocks, proof=proof
+    )

@@ -1,19 +1,16 @@
 """Runs that spread evenly over the candidates, with no model."""
 
-from typing import Any
-
-import jax
 import numpy as np
 
-from jaxdoe.data.checks import suggestion, whole_number
-from jaxdoe.data.copies import unused_rows
-from jaxdoe.data.labels import label_codes
-from jaxdoe.data.table import as_table, column_names, matching
-from jaxdoe.designs.design import Design, plot_data_of, runs_of
-from jaxdoe.designs.summary import described_factors
+from jaxdoe.data.checks import one_of, whole_number
+from jaxdoe.data.factors import Layout
+from jaxdoe.data.types import Labels, TableLike
+from jaxdoe.designs.design import Design, build_design
+from jaxdoe.problem.candidates import Chosen
 from jaxdoe.problem.geometry import euclidean, mahalanobis
+from jaxdoe.problem.reading import read_table_of
+from jaxdoe.runtime.devices import fetched
 from jaxdoe.runtime.guard import guarded
-from jaxdoe.runtime.limits import require_room_for
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.kennard_stone.picks import shortlist_size, spread
 from jaxdoe.space import Space
@@ -22,14 +19,14 @@ _METRICS = ("euclidean", "mahalanobis")
 
 
 def kennard_stone(
-    candidates: Any,
+    candidates: TableLike,
     n: int,
     *,
     scale: bool = True,
     metric: str = "euclidean",
     components: int | None = None,
-    existing: Any = None,
-    groups: Any = None,
+    existing: TableLike | None = None,
+    groups: Labels | None = None,
     progress: Progress = silent,
 ) -> Design:
     """Choose `n` runs by Kennard and Stone's rule (1969).
@@ -53,40 +50,30 @@ def kennard_stone(
     array([0, 4, 2])
     """
     n = whole_number(n, "n")
-    if metric not in _METRICS:
-        raise ValueError(f"There is no metric {metric!r}. {suggestion(metric, _METRICS)}")
+    one_of(metric, _METRICS, "metric")
     if components is not None:
         components = whole_number(components, "components")
         if metric != "mahalanobis":
             raise ValueError('components applies only to metric="mahalanobis".')
     if isinstance(candidates, Space):
         raise ValueError("Kennard-Stone needs a table. Give it space.grid() or space.sample(n).")
-    only = (
-        set(column_names(candidates, "candidates")) - {groups} if isinstance(groups, str) else None
-    )
-    table = as_table(candidates, "candidates", only)
-    require_room_for("candidates", table.values.shape, sum(map(len, table.levels.values())))
-    codes = label_codes(candidates, groups, len(table), "groups", "candidates")
-    existing = runs_of(existing)
-    made = matching(existing, table, "existing")
-    available = unused_rows(table.values, made, (candidates, existing))
-    _require_enough(n, available, codes)
-
-    with guarded():
-        geometry = euclidean(table, made, scale, shortlist_size(len(table.names)))
+    with guarded(progress) as progress:
+        table, made, codes = read_table_of(candidates, existing, groups)
+        available = made.available(len(table))
+        _require_enough(n, available, codes)
+        geometry = euclidean(table, made.rows, scale, shortlist_size(len(table.names)))
         if metric == "mahalanobis":
             geometry = mahalanobis(geometry, components)
         indices = spread(geometry, n, available, codes, progress)
 
-    summary = {"factors": described_factors(table), "distance": geometry.description}
-    if codes is not None:
-        summary["groups"] = f"{n:,} of {codes.max() + 1:,}"
-    if len(made):
-        summary["existing"] = f"{len(made):,} runs"
-    summary["device"] = jax.default_backend()
-    title = f"Kennard-Stone design: {len(indices):,} runs from {len(table):,} candidates"
-    plot_data = plot_data_of(table, made, table.values[indices])
-    return Design(indices, table.rows(indices), title, summary, plot_data)
+        summary = {"factors": table.described(), "distance": geometry.description}
+        if codes is not None:
+            summary["groups"] = f"{n:,} of {codes.max() + 1:,}"
+        chosen = Chosen(indices, fetched(table.values, indices).astype(float), table.rows(indices))
+        layout = Layout(table.names, table.levels)
+        return build_design(
+            "Kennard-Stone design", chosen, table, layout, made, summary | made.summary(True)
+        )
 
 
 def _require_enough(n: int, available: np.ndarray, codes: np.ndarray | None) -> None:

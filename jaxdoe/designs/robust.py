@@ -1,43 +1,38 @@
-"""Runs that predict well although the model is wrong."""
+"""Runs that predict well although the model is wrong, and the risk that one more run leaves."""
 
-from typing import Any
-
-import jax
 import numpy as np
 
 from jaxdoe.data.checks import whole_number
-from jaxdoe.data.copies import unused_rows
-from jaxdoe.designs.design import Design, plot_data_of, runs_of
-from jaxdoe.designs.outlook import read_outlook
-from jaxdoe.designs.request import run_count
-from jaxdoe.designs.summary import described_factors, described_model
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.availability import Availability
-from jaxdoe.problem.estimability import require_enough_runs
+from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.designs.design import Design, design_for
+from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.discrepancy import KernelLike
 from jaxdoe.problem.posterior import read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.runtime.chunks import Chunks
+from jaxdoe.problem.reading import read_problem, run_count
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
-from jaxdoe.search.robust.driver import partial_pool_size, pool_size, robust_search
-from jaxdoe.search.robust.polish import polish
+from jaxdoe.search.robust.driver import robust_search
+from jaxdoe.search.robust.objective import read_risk
+from jaxdoe.search.robust.survey import survey
+from jaxdoe.space import Space
 
 MOST_RUNS = {"linear": 2000, "gp": 500}
 
 
 def robust(
-    candidates: Any,
+    candidates: TableLike | Space,
     n: int,
     *,
-    model: ModelArgument = None,
+    model: ModelLike = None,
     prior: Prior | None = None,
-    existing: Any = None,
-    y: Any = None,
-    kernel: Any = None,
+    existing: TableLike | None = None,
+    y: Responses | None = None,
+    kernel: KernelLike = None,
     noise_variance: float | None = None,
     estimator: str = "linear",
     replicates: bool | None = None,
-    region: Any = None,
+    region: TableLike | Space | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Design:
@@ -62,7 +57,7 @@ def robust(
         estimator: The one that `fit` will use: `"linear"` or `"gp"`.
         replicates: Whether a candidate may be run twice. By default yes in a `Space`, else no.
         region: A table or `Space` where predictions matter; by default the candidates.
-        seed: Decides the samples that are taken of a long table, and the search's chances.
+        seed: The random seed, for the samples that are taken of a long table and for restarts.
         progress: Called with the share of the work that is done.
 
     >>> from jaxdoe import RBF
@@ -77,66 +72,43 @@ def robust(
             "Choose in batches, with the earlier ones as existing."
         )
     random = np.random.default_rng(whole_number(seed, "seed", 0))
-    with guarded():
-        error = kernel, noise_variance, estimator
-        outlook = read_outlook(candidates, model, prior, existing, y, error, region, n, random)
-        pool = outlook.posterior.candidates
-        require_enough_runs(outlook.problem, n)
-        made, spanning = outlook.posterior.runs, outlook.spanning
-        replicates = pool.space is not None if replicates is None else bool(replicates)
-        table = pool.chunks
-        if pool.space is not None and not pool.is_listed:
-            domain, count = pool.space.domain, pool_size(n)
-            parts = [pool.chunks.take(spanning), domain.scatter(count // 4, random)]
-            parts.append(domain.sample(max(count - sum(map(len, parts)), n), random))
-            table, spanning = Chunks.of(np.concatenate(parts), count), np.arange(len(spanning))
-        sources = (candidates, runs_of(existing)) if pool.space is None else None
-        values = table.values[: table.count]
-        availability = Availability(
-            table, unused_rows(values, made[:0] if replicates else made, sources), n, replicates
+    with guarded(progress) as progress:
+        problem = read_problem(
+            candidates, n, model, prior, existing, y=y, region=region, replicates=replicates
         )
-        first = _first_pool(availability, spanning, n, random)
-        chosen = robust_search(
-            outlook.objective, table, availability.counts, first, n, random, progress
-        )
-        points = table.take(chosen)
-        progress(1)
-        if pool.space is not None and not pool.space.domain.is_finite:
-            points = polish(outlook.objective, pool, points, None if replicates else made)
-        value = outlook.objective.value(points)
-        if outlook.problem.basis(pool.model_matrix(points, "the design")) is None or not value >= 0:
-            raise ValueError(
-                "No design was found that can be fitted. Add runs, drop terms, or give a prior."
-            )
-
-    summary = {"factors": described_factors(pool.factors), "model": described_model(pool.model)}
-    if len(made):
-        summary["existing"] = (
-            f"{len(made):,} runs, {outlook.posterior.seen.sum():,} with a response"
-        )
-    summary |= outlook.posterior.summary()
-    summary |= {"estimator": estimator, "region": outlook.region.description}
-    summary |= {"device": jax.default_backend(), "risk": f"{value:.6g}"}
-    if pool.space is None:
-        indices = availability.indices(chosen)
-        runs, origin = pool.table.rows(indices), f"from {len(pool.table):,} candidates"
-    else:
-        indices, runs, origin = None, pool.space.domain.to_frame(points), "in a space"
-    title, plot_data = (
-        f"Model-robust design: {n:,} runs {origin}",
-        plot_data_of(pool.table, made, points),
-    )
-    return Design(indices, runs, title, summary, plot_data, pool.model.names, value)
+        objective = read_risk(problem, estimator, kernel, noise_variance, random)
+        chosen, value = robust_search(problem, objective, random, progress)
+        lines = objective.posterior.summary() | {"estimator": estimator}
+        lines |= {"region": objective.region.description, "risk": f"{value:.6g}"}
+        return design_for(problem, "model-robust design", chosen, value, lines)
 
 
-def _first_pool(
-    availability: Availability, spanning: np.ndarray, n: int, random: np.random.Generator
-) -> Any:
-    """All rows that are left, or a sample of them that can estimate the model."""
-    rows = np.flatnonzero(availability.counts)
-    if len(rows) <= pool_size(n):
-        return rows
-    spanning = availability.representatives(spanning)
-    spanning = spanning[availability.counts[spanning] > 0]
-    count = max(partial_pool_size(n) - len(spanning), n)
-    return np.union1d(spanning, random.choice(rows, count, replace=False))
+def risk(
+    candidates: TableLike,
+    *,
+    existing: TableLike | None,
+    model: ModelLike = None,
+    prior: Prior | None = None,
+    y: Responses | None = None,
+    kernel: KernelLike = None,
+    noise_variance: float | None = None,
+    estimator: str = "linear",
+    region: TableLike | Space | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> np.ndarray:
+    """For every candidate in a table, the risk once it is added to the existing runs.
+
+    The arguments are those of `robust`. The risk is infinite where the model could not be fitted.
+
+    >>> from jaxdoe import RBF
+    >>> risk([-1, 0, 1], existing=[-1, 0], kernel=RBF(1, 0.5), noise_variance=0.1).round(2)
+    array([1.84, 1.79, 0.34])
+    """
+    if isinstance(candidates, Space):
+        raise ValueError("risk needs a table. Give it space.grid(), and the space as the region.")
+    estimator = read_estimator(estimator)
+    random = np.random.default_rng(whole_number(seed, "seed", 0))
+    with guarded(progress):
+        problem = read_problem(candidates, 1, model, prior, existing, y=y, region=region)
+        return survey(read_risk(problem, estimator, kernel, noise_variance, random), problem)

@@ -1,14 +1,12 @@
 """What every result shares: it cannot be changed, and it prints as a short account."""
 
+import pickle
 from collections.abc import Mapping
 from html import escape
 from types import MappingProxyType
-from typing import Any
 
 import numpy as np
 
-from jaxdoe.data.table import Layout
-from jaxdoe.model.model import Model
 from jaxdoe.search.weights.bound import Proof
 
 
@@ -25,11 +23,17 @@ class Summarised:
             elif isinstance(value, np.ndarray) and name != "runs":
                 value.setflags(write=False)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: dict(v) if isinstance(v, MappingProxyType) else v for k, v in vars(self).items()}
+    def __getstate__(self) -> bytes:
+        """A result may hold a user's lambda, which `pickle` alone refuses."""
+        import cloudpickle
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        plain = {
+            k: dict(v) if isinstance(v, MappingProxyType) else v for k, v in vars(self).items()
+        }
+        return cloudpickle.dumps(plain)
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
         self.__post_init__()
 
     def _lines(self) -> Mapping[str, str]:
@@ -71,10 +75,6 @@ class Proven(Summarised):
     def _lines(self) -> Mapping[str, str]:
         return {**self.summary, "efficiency": self._proven()[1]} if self.proof else self.summary
 
-    def __getstate__(self) -> dict[str, Any]:
-        self._lines()
-        return super().__getstate__()
-
 
 def _aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -85,18 +85,3 @@ def _html_row(headers: list[str], cells: list[str]) -> str:
     tagged = [("th", text) for text in headers] + [("td", text) for text in cells]
     inner = (f'<{tag} style="text-align: left">{escape(text)}</{tag}>' for tag, text in tagged)
     return f"<tr>{''.join(inner)}</tr>"
-
-
-def shortened(names: list[str], most: int = 12) -> str:
-    return ", ".join(names if len(names) <= most else [*names[: most - 2], "…", names[-1]])
-
-
-def described_factors(layout: Layout) -> str:
-    """The factors for a summary line; a categorical one with its number of levels."""
-    levels = {k: f" ({len(names)} levels)" for k, names in layout.levels.items()}
-    names = [name + levels.get(k, "") for k, name in enumerate(layout.names)]
-    return f"{len(names):,}: {shortened(names)}"
-
-
-def described_model(model: Model) -> str:
-    return f"{model.label}, {len(model.names):,} terms"

@@ -1,28 +1,26 @@
 """Runs with the highest expected utility: the fully Bayesian design."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
-from jaxdoe.core.coordinates import Descent, Polytope, descend
 from jaxdoe.data.checks import optax_optimizer, whole_number
-from jaxdoe.data.table import matching
-from jaxdoe.designs.design import Design
+from jaxdoe.data.types import TableLike
+from jaxdoe.designs.design import Design, design_for
 from jaxdoe.designs.optimal import optimal
-from jaxdoe.designs.request import Request, read_request, run_count
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.experiment import Simulator, simulator
+from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.experiment import simulator
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.reading import read_problem, run_count
+from jaxdoe.runtime.guard import guarded
+from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.search.utility import utility_search
 from jaxdoe.space import Space
-from jaxdoe.space.continuum import Continuum
 
-_FINAL_BATCHES = 32
-_RATE = 0.05
+if TYPE_CHECKING:
+    from optax import GradientTransformation
 
 
 def maximise_utility(
@@ -30,14 +28,15 @@ def maximise_utility(
     n: int,
     *,
     prior: Prior,
-    model: ModelArgument = None,
-    utility: str | Callable[..., Any] = "information",
-    existing: Any = None,
-    start: Any = None,
-    optimizer: Any = None,
+    model: ModelLike = None,
+    utility: str | Callable[..., ArrayLike] = "information",
+    existing: TableLike | None = None,
+    start: TableLike | None = None,
+    optimizer: "GradientTransformation | None" = None,
     steps: int = 300,
     draws: int = 64,
     seed: int = 0,
+    progress: Progress = silent,
 ) -> Design:
     """Choose the `n` runs with the highest ∫∫ U(runs, θ, y) p(y | θ, runs) p(θ) dθ dy.
 
@@ -54,95 +53,44 @@ def maximise_utility(
             squared error; or a JAX function `utility(runs, parameters, y)` that returns a number.
         existing: Runs already made, whose responses are not known yet. They come first in `runs`.
         start: The runs to set out from; by default the Bayesian D design, or A for `"quadratic"`.
-        optimizer: Any optax optimiser, for factors scaled to a range of 1. By default, Adam.
+        optimizer: "GradientTransformation | None" optax optimiser, for factors scaled to a range of 1. By default, Adam.
         steps: How many steps it takes. Their size decays to zero.
         draws: How many experiments each step simulates.
-        seed: Decides the simulations.
+        seed: The random seed, for the simulations.
+        progress: Called with the share of the work that is done.
     """
     n, seed = run_count(n), whole_number(seed, "seed", 0)
     steps, draws = whole_number(steps, "steps"), whole_number(draws, "draws", 2)
     if not isinstance(space, Space) or space.domain.is_finite:
         raise ValueError("space must be a Space with a range, since the runs move by gradient.")
-    if prior is None:
+    if not isinstance(prior, Prior):
         raise ValueError("prior must be a jaxdoe.Prior: the utility is a mean over it.")
     optimizer = optax_optimizer(optimizer)
 
-    with jax.enable_x64(True):
-        request = read_request(space, model, "D", prior, existing, None)
-        simulate = simulator(request.candidates, prior, utility)
+    with guarded(progress):
+        if model is None and prior.anchors is None and isinstance(start, Design):
+            model = start.model
+        problem = read_problem(space, n, model, prior, existing)
+        simulate, candidates = simulator(problem, prior, utility), problem.candidates
         if start is None:
-            options: Any = {"model": model, "prior": prior, "existing": existing, "seed": seed}
-            start = optimal(
-                space, n, criterion="A" if utility == "quadratic" else "D", **options
-            ).runs
-        continuum = Continuum(space.domain, _start(start, n, request, space))
-        search_key, judge_key = jax.random.split(jax.random.key(seed))
-        ended, failed = _ascend(
-            simulate,
-            search_key,
-            request.existing,
-            (continuum.origin, continuum.scale, continuum.start),
-            continuum.polytope(),
-            np.cos(np.linspace(0, np.pi / 2, steps)) ** 2,
-            optimizer,
-            draws,
-        )
-        failed_runs = continuum.origin + continuum.scale * np.asarray(failed)
-        request.candidates.model_matrix(failed_runs, "the space")
-        options = [continuum.settings(np.asarray(ended))[0], continuum.runs]
-        keys = jax.random.split(judge_key, _FINAL_BATCHES)
-        values = np.array(
-            [
-                _judge(simulate, keys, np.concatenate([request.existing, runs]), draws)
-                for runs in options
-            ]
-        ).reshape(2, -1)
-        if not np.isfinite(values).all():
-            raise ValueError(
-                "The utility is NaN or infinite for some draws from the prior. If a parameter must "
-                "be positive, let the model take its logarithm."
+            made = (
+                candidates.factors.to_frame(problem.existing.rows)
+                if len(problem.existing)
+                else None
             )
-        best = int(values.mean(1).argmax())
-        value, error = values[best].mean(), values[best].std(ddof=1) / np.sqrt(values.shape[1])
-        design = replace(request, name="custom").design(options[best], None, float(value), True)
-
-    summary = {label: text for label, text in design.summary.items() if label != "custom"}
-    summary["utility" if callable(utility) else utility] = f"{value:.6g} ± {error:.2g}"
-    return replace(design, title=f"Design of highest expected utility: {n:,} runs", summary=summary)
-
-
-def _start(start: Any, n: int, request: Request, space: Space) -> np.ndarray:
-    points = matching(start, request.candidates.factors, "start")
-    if len(points) != n:
-        raise ValueError(f"start has {len(points):,} runs, but n is {n:,}.")
-    if not (inside := space.domain.feasible(points)).all():
-        raise ValueError(f"Row {inside.argmin()} of start (counting from 0) is outside the space.")
-    return points
-
-
-@partial(jax.jit, static_argnames=("optimizer", "draws"))
-def _ascend(
-    simulate: Simulator,
-    key: jax.Array,
-    existing: jax.Array,
-    coordinates: tuple[jax.Array, jax.Array, jax.Array],
-    region: Polytope,
-    rates: jax.Array,
-    optimizer: Any,
-    draws: int,
-) -> Descent:
-    import optax
-
-    origin, scale, start = coordinates
-
-    def loss(at: jax.Array, step: jax.Array) -> jax.Array:
-        runs = jnp.concatenate([existing, origin + scale * at])
-        return -simulate(jax.random.fold_in(key, step), runs, draws).mean()
-
-    optimizer = optax.adam(_RATE, b2=0.95, eps=1e-20) if optimizer is None else optimizer
-    return descend(loss, start, region, optimizer, rates)
-
-
-@partial(jax.jit, static_argnames="draws")
-def _judge(simulate: Simulator, keys: jax.Array, runs: jax.Array, draws: int) -> jax.Array:
-    return jax.lax.map(lambda key: simulate(key, runs, draws), keys)
+            letter, model = "A" if utility == "quadratic" else "D", candidates.model.given
+            start = optimal(
+                space, n, model=model, criterion=letter, prior=prior, existing=made, seed=seed
+            )
+        if isinstance(start, Design) and start.blocks is not None:
+            raise ValueError("start has blocks, which are not simulated. Give its runs alone.")
+        if len(points := candidates.read(start, "start")) != n:
+            raise ValueError(f"start has {len(points):,} runs, but n is {n:,}.")
+        if not (inside := space.domain.feasible(points)).all():
+            raise ValueError(
+                f"Row {inside.argmin()} of start (counting from 0) is outside the space."
+            )
+        chosen, values = utility_search(problem, simulate, points, optimizer, steps, draws, seed)
+        value, error = float(values.mean()), values.std(ddof=1) / np.sqrt(len(values))
+        lines = {"utility" if callable(utility) else utility: f"{value:.6g} ± {error:.2g}"}
+        return design_for(problem, "design of highest expected utility", chosen, value, lines)

@@ -31,10 +31,10 @@ class Coding:
             levels = factors.levels[column]
             labels = [f"{node}[{level}]" for level in levels[1:] + levels]
             self._first[node] = self._derive(Levels(column, len(levels)), labels, (column,))
-        parts = factors.mixture.components if factors.mixture and () not in terms else ()
-        if parts and all((Node("column", (factors.names[k],)),) in terms for k in parts):
-            # The components add up to an intercept, so a categorical factor must not bring one.
-            self._spanned.add(((), frozenset()))
+        for parts, _ in factors.mixtures:
+            if all((Node("column", (factors.names[k],)),) in terms for k in parts):
+                # The components add up to an intercept, so no other term may bring one.
+                self._spanned.add(((), frozenset()))
         for term in terms:
             self._add(term)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence, Sized
 from typing import Any
 
 from jaxdoe.data.expression import MOST_NESTING, Node, Reader
+from jaxdoe.model.response import read_left_side
 
 MOST_TERMS = 2000
 _MOST_POWER = 20
@@ -24,22 +25,23 @@ def parse_formula(formula: str, names: Sequence[str]) -> list[Term]:
 
     reader = Reader(formula, names, "formula")
     parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.NONE)
-    # As in R, what stands before a ~ is the response, which a design does not have yet.
-    response, _, text = reader.text.rpartition("~")
+    left, text = read_left_side(formula), reader.text.rpartition("~")[2]
     try:
         tree = parser.parse(text, target=parser.Target.AST)
     except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError, AttributeError):
         raise reader.error("its brackets or operators do not match up.") from None
-    terms = _Algebra(reader, reader.original(response.strip())).terms(tree, 0)
-    if not any(terms):
-        raise reader.error("it names no factor.")
+    terms = _Algebra(reader, left and left.name).terms(tree, 0)
+    if not terms:
+        raise reader.error("it has no term.")
+    if left and any(left.name in node.columns() for term in terms for node in term):
+        raise reader.error(f"{left.name!r} is its response, so it cannot be a factor too.")
     return sorted(terms, key=bool)
 
 
 class _Algebra:
     """Wilkinson's operators, as in R, except that a power of one term is a real power."""
 
-    def __init__(self, reader: Reader, response: str) -> None:
+    def __init__(self, reader: Reader, response: str | None) -> None:
         self.reader, self.response, self.steps = reader, response, 0
 
     def terms(self, tree: Any, depth: int) -> list[Term]:

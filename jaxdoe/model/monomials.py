@@ -1,13 +1,14 @@
 """Models whose terms are products of simple pieces, called atoms."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxdoe.core.pytree import Pytree
 from jaxdoe.data.expression import Node
 from jaxdoe.data.factors import Mixture
 from jaxdoe.data.levels import contrasts
@@ -37,27 +38,26 @@ class Expression(NamedTuple):
         return self.node.evaluate(lambda name: rows[:, dict(self.columns)[name]])
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Products:
+class Products(Pytree):
     """Turns rows of factors into rows of terms.
 
     The atoms are the factors, then what each of `derived` makes of them. Each is centred and
-    scaled, and a term multiplies those in its column of `picks`, where -1 stands for a one. The
-    components of a `mixture` are first brought to their total, so that rounding informs no design.
+    scaled, and a term multiplies those in its column of `picks`, where -1 stands for a one. Each
+    row of `parts` marks the components of a mixture. They are first brought to its entry in
+    `totals`, so that rounding informs no design.
     """
 
     centre: np.ndarray
     scale: np.ndarray
     picks: np.ndarray
+    parts: np.ndarray
+    totals: np.ndarray
     derived: tuple[Levels | Expression, ...] = field(metadata={"static": True})
-    mixture: Mixture | None = field(metadata={"static": True})
 
     def atoms(self, rows: jax.Array) -> jax.Array:
-        if self.mixture:
-            is_part = np.isin(range(rows.shape[1]), self.mixture.components)
+        for is_part, total in zip(self.parts, self.totals, strict=True):
             sums = (rows * is_part).sum(1, keepdims=True)
-            rows = jnp.where(is_part, rows * (self.mixture.total / sums), rows)
+            rows = jnp.where(is_part, rows * (total / sums), rows)
         atoms = jnp.column_stack([rows, *(derive(rows) for derive in self.derived)])
         return (atoms - self.centre) / self.scale
 

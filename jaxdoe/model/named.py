@@ -17,29 +17,36 @@ def named_terms(name: str, factors: Factors) -> tuple[str, list[Term]]:
 
     The components of a mixture sum to the intercept and their products to their squares, so there
     a polynomial takes Scheffé's form. Other factors then act through products with the components.
+    Of each further mixture, the last component is left out, since the others settle it.
     """
-    columns = [Node("column", (column,)) for column in factors.names]
     degree = SCHEFFE.get(name, 1 if name == "linear" else 2)
-    if comb(len(columns), degree) > MOST_TERMS:
+    if comb(len(factors.names), degree) > MOST_TERMS:
         raise ValueError(
-            f"The {name} model of {len(columns):,} factors has more than {MOST_TERMS:,} terms. "
-            "Use fewer factors, or a formula."
+            f"The {name} model of {len(factors.names):,} factors has more than {MOST_TERMS:,} "
+            "terms. Use fewer factors, or a formula."
         )
-    if factors.mixture is not None:
-        parts = [columns[k] for k in factors.mixture.components]
-    else:
-        numeric = [column for k, column in enumerate(columns) if k not in factors.levels]
-        parts = numeric if name in SCHEFFE else []
-    others = [column for column in columns if column not in parts]
+    further = [mixture.components for mixture in factors.mixtures[1:]]
+    settled = {*factors.fixed, *(components[-1] for components in further)}
+    used = [k for k in range(len(factors.names)) if k not in settled]
+    numeric = [k for k in used if k not in factors.levels]
+    parts = (
+        list(factors.mixtures[0].components) if factors.mixtures else numeric * (name in SCHEFFE)
+    )
+    others = [k for k in used if k not in parts]
 
-    terms: list[Term] = [(column,) for column in parts] or [()]
+    terms: list[tuple[int, ...]] = [(k,) for k in parts] or [()]
     if degree == 1 or not parts:
-        terms += [(column,) for column in others]
+        terms += [(k,) for k in others]
     if degree > 1:
         terms += combinations(parts + others, 2)
-    if degree > 1 and name != "interaction":
-        categorical = {columns[k] for k in factors.levels}
-        terms += [(column, column) for column in others if column not in categorical]
+        curved = [k for k in numeric if name != "interaction" or any(k in c for c in further)]
+        terms += [(k, k) for k in others if k in curved and k not in factors.two_valued]
     if degree > 2:
         terms += combinations(parts, 3)
-    return f"Scheffé {name.removeprefix('scheffe-')}" if parts else name, terms
+    label = f"Scheffé {name.removeprefix('scheffe-')}" if parts else name
+    return label, [tuple(Node("column", (factors.names[k],)) for k in term) for term in terms]
+
+
+def has_squares(model: object) -> bool:
+    """Whether `model` names one that squares its numeric factors."""
+    return model in ("quadratic", "scheffe-quadratic", "scheffe-special-cubic")

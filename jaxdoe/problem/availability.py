@@ -33,6 +33,17 @@ class Availability:
         """The rows that stand for `rows` in the search."""
         return np.unique(rows if self.first is None else self.first[rows])
 
+    def sample(
+        self, spanning: np.ndarray, count: int, least: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """About `count` rows that are left, ascending: the `spanning` ones, and `least` others."""
+        spanning = self.representatives(spanning)
+        spanning = spanning[self.counts[spanning] > 0]
+        others = random.choice(
+            np.flatnonzero(self.counts), max(count - len(spanning), least), False
+        )
+        return np.union1d(spanning, others)
+
     def indices(self, design: np.ndarray) -> np.ndarray:
         """The table's rows for a finished design: of equal rows, the lowest that are available."""
         if self.first is None or self.replicates:

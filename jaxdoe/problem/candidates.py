@@ -1,55 +1,88 @@
 """A table or a space, with the model that is to be fitted on it."""
 
-from dataclasses import dataclass, replace
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.data.columns import summarise
+from jaxdoe.data.checks import shortened
+from jaxdoe.data.copies import first_copies
 from jaxdoe.data.factors import Factors
-from jaxdoe.data.mixture import find_mixture
-from jaxdoe.data.table import Table, as_table, column_names, matched_table
-from jaxdoe.model.model import Model, build_model, columns_used
+from jaxdoe.data.mixture import require_totals
+from jaxdoe.data.table import Table, matching
+from jaxdoe.model.model import Model
 from jaxdoe.model.monomials import Products
-from jaxdoe.problem.prior import Prior
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
-from jaxdoe.runtime.limits import require_room_for
-from jaxdoe.space import Space
+from jaxdoe.runtime.limits import require_memory
+from jaxdoe.space import Domain
 
 _FEW_ROWS, _MANY_ROWS = 256, 2**15
 _LISTED = 4096
-_SCATTER = 2048
+_POINTS = 2**15
+_NUMBERS_AT_ONCE = 2**22
 _MOST_STORED = 5e8
 _STORED = jax.tree_util.Partial(jnp.asarray)
 
 
+class Chosen(NamedTuple):
+    """Runs: their positions if the candidates are a table, their factors, and the user's view."""
+
+    indices: np.ndarray | None
+    points: np.ndarray
+    runs: Any
+
+
+class Listing(NamedTuple):
+    """Candidates that are all in a table, what to call them, and whether none is missing."""
+
+    candidates: "Candidates"
+    scope: str
+    is_whole: bool
+
+
 @dataclass(frozen=True)
 class Candidates:
-    """`chunks` holds the rows of `table`; for a `space` that is not listed, only a sample of it.
+    """The one interface to where runs can be made. `SpaceCandidates` changes it for a space.
 
-    Kernels apply `reader` to `inputs` to get the coded terms. Products are cheap, so they are
-    computed from the factors each time; a user's function may solve an ODE, so its terms are
-    stored. `noise` is the rounding in the stored factors, relative to their ranges.
+    `chunks` holds the rows of `table`. Kernels apply `reader` to `inputs` to get the coded terms.
+    `noise` is the rounding in the stored factors, relative to their ranges. `left_out` names the
+    table's columns that have no part in the problem.
     """
 
     table: Table
-    space: Space | None
     chunks: Chunks
     inputs: Chunks
     factors: Factors
     model: Model
     noise: float
+    left_out: tuple[str, ...] = ()
+
+    allows_replicates = False
+    """By default."""
+
+    @property
+    def domain(self) -> Domain | None:
+        """Where runs may move to, beyond the table."""
+        return None
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether runs can be moved by gradient."""
+        return self.domain is not None and not self.domain.is_finite
 
     @cached_property
     def is_listed(self) -> bool:
-        return self.space is None or is_listable(self.space)
+        """Whether the table has every candidate."""
+        return True
 
     @property
     def is_stacked(self) -> bool:
@@ -58,12 +91,81 @@ class Candidates:
 
     @property
     def reader(self) -> Any:
-        return self.model.terms if isinstance(self.model.terms, Products) else _STORED
+        return self.model.terms if self.model.is_cheap else _STORED
+
+    @property
+    def most_points(self) -> int:
+        """How many points may stand for a space: a power of two, and fewer for tall stacks."""
+        return max(_POINTS >> (prod(self.model.stack) // 16).bit_length(), 2048)
+
+    def summary(self) -> dict[str, str]:
+        names, model = self.factors.names, self.model
+        lines = {"factors": self.factors.described()}
+        if self.left_out:
+            lines["left out"] = shortened(self.left_out)
+        lines["model"] = f"{model.label}, {len(model.names):,} terms"
+        if model.is_named and (flat := [names[k] for k in self.factors.two_valued]):
+            lines["model"] += f"; with only two levels, no square of {shortened(flat)}"
+        if model.is_named and (fixed := [names[k] for k in self.factors.fixed]):
+            lines["model"] += f"; being fixed, no term of {shortened(fixed)}"
+        return lines
+
+    def chosen(self, indices: np.ndarray | None, points: np.ndarray) -> Chosen:
+        """These rows of the table, which hold these factors."""
+        assert indices is not None
+        return Chosen(indices, points, self.table.rows(indices))
+
+    def listed(self, runs: np.ndarray) -> Listing:
+        """The candidates as a table. That of a space includes those `runs` that lie in it."""
+        return Listing(self, f"the {len(self.table):,} candidates", True)
+
+    def sampled(
+        self, spanning: np.ndarray, count: int, n: int, random: np.random.Generator
+    ) -> tuple["Candidates", np.ndarray]:
+        """A table that has the `spanning` rows, and their positions in it.
+
+        Of a space that is not listed it has `count` points, and enough for `n` runs.
+        """
+        return self, spanning
+
+    def typical(self, sample: np.ndarray) -> np.ndarray:
+        """Rows that show the candidates' extent, given a sample of their table."""
+        return sample
+
+    def detached(self) -> Self:
+        """Without the user's own table, for a result to keep."""
+        return replace(self, table=replace(self.table, source=None))
+
+    def points_of(self, domain: Domain) -> np.ndarray:
+        """A space's finest grid of modest size with a middle level, and a scatter of extremes."""
+        most, levels = self.most_points, range(3, self.most_points, 2)
+        fitting = bisect(levels, most, key=domain.grid_size)
+        points = [domain.grid(levels[fitting - 1])] if fitting else []
+        if not fitting or not domain.is_finite:
+            points.append(domain.scatter(most // (8 if fitting else 1), np.random.default_rng(0)))
+        if not domain.is_finite and not self.model.is_polynomial:
+            points.append(domain.probe(most // 16, np.random.default_rng(0)))
+        stacked = np.concatenate(points)
+        return stacked[first_copies(stacked) == np.arange(len(stacked))]
+
+    def read(self, data: Any, role: str, owner: str = "the candidates") -> np.ndarray:
+        """A copy of the table `role` in these factors, checked to be what the model is for."""
+        rows = matching(data, self.factors, role, owner)
+        if self.model.is_cheap and len(rows):
+            require_totals(Chunks.over(rows, chunk_rows(*rows.shape)), self.factors, role)
+        return rows
+
+    def term_parts(self, runs: np.ndarray, role: str) -> Iterator[tuple[slice, np.ndarray]]:
+        """The `model_matrix` of any number of runs, in at least one part."""
+        width = len(self.model.names) * prod(self.model.stack)
+        size = max(_NUMBERS_AT_ONCE // width, 8 * len(self.model.names))
+        for start in range(0, max(len(runs), 1), size):
+            yield (rows := slice(start, start + size)), self.model_matrix(runs[rows], role)
 
     def terms_of(self, rows: np.ndarray, inputs: Chunks | None = None) -> np.ndarray:
         """The coded terms of these rows of the table, or of other `inputs`."""
         inputs = inputs or self.inputs
-        if self.reader is _STORED:
+        if not self.model.is_cheap:
             return inputs.take(rows)
         return inputs.subset(rows, _FEW_ROWS).map(_expand, self.reader)
 
@@ -77,6 +179,8 @@ class Candidates:
                 f"The model's terms on {role} would take {prod(shape) * 8e-9:.0f} GB, and the most "
                 f"is {_MOST_STORED * 8e-9:.0f}. Use fewer rows, or fewer parameter draws."
             )
+        if prod(shape) > _NUMBERS_AT_ONCE:
+            require_memory(f"The model's terms on {role}", 16 * prod(shape), "Use fewer rows.")
         size = chunk_rows(len(runs), prod(shape[1:])) if len(runs) > _MANY_ROWS else _FEW_ROWS
         terms = Chunks.over(runs, size).map(_expand, self.model.terms)
         if not np.isfinite(terms).all():
@@ -94,20 +198,24 @@ class Candidates:
 
     def prepared(self, points: np.ndarray, role: str, most_rows: int | None = None) -> Chunks:
         """Other rows of factors as `inputs`, checked to give finite terms."""
-        if self.reader is _STORED:
+        if not self.model.is_cheap:
             points = self.model_matrix(points, role)
         size = chunk_rows(most_rows or len(points), points[0].size)
         inputs = self.for_width(Chunks.of(points, size), 0)
-        if self.reader is not _STORED and not self.model.is_polynomial:
+        if self.model.is_cheap and not self.model.is_polynomial:
             self._atom_sizes(inputs, role)
         return inputs
 
     def on(self, points: np.ndarray) -> "Candidates":
         """The same model, with these points as its table."""
-        table = Table(self.table.role, points, points, self.factors.names, self.factors.levels)
-        chunks = Chunks.of(points, chunk_rows(*points.shape))
-        inputs = self.prepared(points, table.role)
-        return replace(self, table=table, space=None, chunks=chunks, inputs=inputs)
+        table = Table(self.factors.names, self.factors.levels, self.table.role, points, points)
+        chunks, inputs = (
+            Chunks.of(points, chunk_rows(*points.shape)),
+            self.prepared(points, table.role),
+        )
+        return Candidates(
+            table, chunks, inputs, self.factors, self.model, self.noise, self.left_out
+        )
 
     def squared_lengths(self, inputs: Chunks, matrix: np.ndarray) -> np.ndarray:
         """‖f · matrix‖² for the terms f of each row, or of each row in its stack."""
@@ -117,12 +225,6 @@ class Candidates:
         """Every candidate's `squared_lengths`, summed over its stack; resident if the table is."""
         lengths = self.for_width(self.inputs, 0).scores(_squared_lengths, self.reader, matrix)
         return lengths.sum((1, 2)) if self.is_stacked else lengths
-
-    def with_picks(self, picks: np.ndarray) -> "Candidates":
-        """The same, with each term multiplying other atoms."""
-        assert isinstance(self.model.terms, Products)
-        terms = replace(self.model.terms, picks=picks)
-        return replace(self, model=replace(self.model, terms=terms))
 
     def for_width(self, inputs: Chunks, width: int) -> Chunks:
         """`inputs`, cut to suit a kernel that holds the terms and `width` more numbers a row."""
@@ -134,7 +236,7 @@ class Candidates:
         role = self.table.role
         if self.model.is_polynomial:
             return self
-        if self.reader is not _STORED:
+        if self.model.is_cheap:
             sizes = self._atom_sizes(self.for_width(self.chunks, 0), role)
             return replace(self, model=self.model.rescaled(sizes))
         terms = self.model_matrix(np.asarray(self.table.values), role)
@@ -153,73 +255,50 @@ class Candidates:
         return sizes.max(0)
 
 
-def is_listable(space: Space) -> bool:
+@dataclass(frozen=True)
+class SpaceCandidates(Candidates):
+    """The table holds every point of a space that is small, and else only a sample."""
+
+    space: Domain = field(kw_only=True)
+    allows_replicates = True
+
+    @property
+    def domain(self) -> Domain:
+        return self.space
+
+    @cached_property
+    def is_listed(self) -> bool:
+        return is_listable(self.space)
+
+    def chosen(self, indices: np.ndarray | None, points: np.ndarray) -> Chosen:
+        return Chosen(None, points, self.space.to_frame(points))
+
+    def listed(self, runs: np.ndarray) -> Listing:
+        if self.is_listed:
+            return Listing(self, "the whole space", True)
+        points = self.points_of(self.space)
+        if self.space.is_finite and self.space.grid_size(2) <= self.most_points:
+            return Listing(self.on(points), "the whole space", True)
+        points = np.concatenate([points, runs[self.space.feasible(runs)]])
+        scope = f"{len(points):,} points of the space (a grid, and extremes)"
+        return Listing(self.on(points), scope, False)
+
+    def sampled(
+        self, spanning: np.ndarray, count: int, n: int, random: np.random.Generator
+    ) -> tuple[Candidates, np.ndarray]:
+        if self.is_listed:
+            return self, spanning
+        parts = [self.chunks.take(spanning), self.space.scatter(count // 4, random)]
+        parts.append(self.space.sample(max(count - sum(map(len, parts)), n), random))
+        return self.on(np.concatenate(parts)), np.arange(len(spanning))
+
+    def typical(self, sample: np.ndarray) -> np.ndarray:
+        return self.space.sample(2048, np.random.default_rng(0))
+
+
+def is_listable(domain: Domain) -> bool:
     """Whether a space is so small that it is simply a table."""
-    return space.domain.is_finite and space.domain.grid_size(2) <= _LISTED
-
-
-def _is_polynomial(model: Any, factors: Factors) -> bool:
-    return isinstance(model, str | None) and build_model(model, factors).is_polynomial
-
-
-def read_candidates(
-    data: Any,
-    model: Any,
-    prior: Prior | None,
-    role: str = "candidates",
-    without: Any = None,
-    whole: bool = False,
-) -> Candidates:
-    """Check the argument `role`, and build the model on it. The column `without` is no factor.
-
-    Nor, unless `whole`, is one that a formula leaves out. A transferred prior brings
-    its own model, factors and levels.
-    """
-    if prior is not None and not isinstance(prior, Prior):
-        raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
-    space, source = data if isinstance(data, Space) else None, prior.source if prior else None
-    if space is not None and role != "candidates":
-        raise ValueError(f"{role} must be a table, not a Space.")
-    require_room_for(role, getattr(data, "shape", ()))
-    if source is not None:
-        source.require_model(model)
-        model = source.model
-    if space is None and source is not None:
-        table = matched_table(data, source.anchors.factors, role, "the prior's source")
-        if not len(table):
-            raise ValueError(f"{role} has no rows.")
-    elif space is None:
-        names = [name for name in column_names(data, role) if name != without]
-        used = columns_used(model, names)
-        table = as_table(data, role, names if used is None or whole else used, prior is not None)
-    else:
-        domain, factors = space.domain, space.domain.factors
-        listed = is_listable(space)
-        points = domain.grid(2) if listed else domain.scatter(_SCATTER, np.random.default_rng(0))
-        if not domain.is_finite and not _is_polynomial(model, factors):
-            points = np.concatenate(
-                [points[::2], domain.probe(_SCATTER // 2, np.random.default_rng(0))]
-            )
-        table = Table("the space", points, points, factors.names, factors.levels)
-    # A result keeps the candidates until its efficiency is read: one copy, and not the user's.
-    hold = Chunks.over if table.is_copy else Chunks.of
-    chunks = hold(table.values, chunk_rows(*table.values.shape))
-    table = replace(table, values=chunks.values[: len(table)])
-    columns = summarise(table, chunks)
-    if space is None:
-        factors = Factors(table.names, table.levels, columns.low, columns.high)
-    if source is not None:
-        factors = source.adopted(factors)
-    elif factors.mixture is None and isinstance(model, str | None):
-        factors = replace(factors, mixture=find_mixture(factors, chunks))
-    built = build_model(model, factors)
-    if prior is not None and len(prior.mean) != len(built.names) and factors.mixture:
-        # A prior makes even the full polynomial estimable on a mixture.
-        plain = build_model(model, replace(factors, mixture=None))
-        built = plain if len(prior.mean) == len(plain.names) else built
-
-    noise = columns.noise(2 / np.where(columns.varies, columns.high - columns.low, 1))
-    return Candidates(table, space, chunks, chunks, factors, built, noise).normalised()
+    return domain.is_finite and domain.grid_size(2) <= _LISTED
 
 
 @compiled

@@ -1,10 +1,14 @@
 """The `criterion` argument, as a core criterion and as the value that a user reads."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from jaxdoe.core.criteria import (
     Averaged,
@@ -17,8 +21,8 @@ from jaxdoe.core.criteria import (
 )
 from jaxdoe.core.information import by_draw
 from jaxdoe.data.checks import listing
-from jaxdoe.problem.region import Region
-from jaxdoe.problem.regression import Regression
+from jaxdoe.problem.estimability import spanning_rows, typical_runs
+from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.chunks import leading
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
@@ -46,7 +50,11 @@ _ACTIVE = (128, 1024)
 _loss = compiled(lambda criterion, factor: criterion.loss(factor))
 
 
-def criterion_name(criterion: Any) -> str:
+CriterionLike = str | Callable[[jax.Array], ArrayLike]
+"""A letter, or a JAX function of the information matrix."""
+
+
+def criterion_name(criterion: CriterionLike) -> str:
     """The criterion's letter, or "custom" for a function."""
     if callable(criterion):
         return "custom"
@@ -58,6 +66,7 @@ def criterion_name(criterion: Any) -> str:
     return criterion.upper()
 
 
+@dataclass(frozen=True)
 class Objective:
     """A criterion on a problem. A design is given by its `basis` T, with M⁻¹ = TTᵀ.
 
@@ -65,26 +74,47 @@ class Objective:
     every criterion is about the model's own terms.
     """
 
-    def __init__(self, criterion: Any, problem: Regression, region: Region) -> None:
-        self.name, self.region = criterion_name(criterion), region
-        self.model = problem.candidates.model
-        self.kind = CRITERIA["A" if self.name == "custom" else self.name]
-        self._widened = problem.blocking.widened
-        self._function = criterion
-        self._criterion: Criterion | None = None
-        self._watched = np.empty(0, int)
+    given: CriterionLike
+    problem: Problem
+
+    @cached_property
+    def name(self) -> str:
+        return criterion_name(self.given)
+
+    @property
+    def title(self) -> str:
+        return "Bayesian " * self.problem.has_prior + f"{self.name}-optimal"
+
+    @property
+    def kind(self) -> Kind:
+        return CRITERIA["A" if callable(self.given) else self.name]
+
+    @property
+    def model(self) -> Model:
+        return self.problem.candidates.model
 
     @property
     def degree(self) -> int:
         """What to divide a loss by, so that 0.01 of it is 1% of efficiency."""
         return len(self.model.names) if self.name == "D" else 1
 
-    def at(self, basis: np.ndarray) -> tuple[Criterion, float]:
-        """The criterion to search with near this design, and the design's loss."""
-        if self._criterion is None or self.name == "G":
-            built = self._worst_rows(basis) if self.name == "G" else self._build(basis)
-            self._criterion = Averaged(built) if self.model.stack else built
-        return self._criterion, self.loss(self._criterion, basis)
+    def near(self, basis: np.ndarray, watched: np.ndarray) -> tuple[Criterion, np.ndarray]:
+        """A criterion that is exact for this design, and the rows of the region to watch next.
+
+        Only G on a long region is not the same for all designs. It is taken over this design's
+        worst rows, and over those that were `watched` because they were worst for others.
+        """
+        region, stack = self.problem.region, self.model.stack
+        if self.name != "G" or region.points.count <= (size := self._most_rows):
+            return self._whole, watched
+        variances = region.variances(region.points, basis)
+        worst = leading(variances, size // 32) if not stack else variances.max(2).argmax(0)
+        if stack:
+            variances = (variances.max(2) / variances.max((0, 2))).max(1)
+        watched = np.concatenate([worst, watched])
+        watched = watched[np.sort(np.unique(watched, return_index=True)[1])][: size // 2]
+        variances[watched] = 2 * variances.max()
+        return self._over_rows(leading(variances, size)), watched
 
     def loss(self, criterion: Criterion, basis: np.ndarray) -> float:
         loss = float(_loss(criterion, basis))
@@ -92,49 +122,62 @@ class Objective:
             raise ValueError("Every term of the model is zero all over the region.")
         return loss if np.isfinite(loss) else np.inf
 
-    def value(self, basis: np.ndarray, runs: int) -> float:
+    def value(self, basis: np.ndarray) -> float:
         """The criterion's value as `Report.criteria` defines it; over draws, its geometric mean."""
-        if self.name == "custom":
-            return float(np.mean([self._function(matrix) for matrix in self._information(basis)]))
+        if callable(self.given):
+            return float(np.mean([self.given(matrix) for matrix in self._information(basis)]))
         if self.name == "D":
             root = np.linalg.qr(basis[..., : len(self.model.names), :].mT, mode="r")
             logs = np.log(np.abs(np.diagonal(root, axis1=-2, axis2=-1)))
+            runs = self.problem.n + len(self.problem.existing)
             with np.errstate(over="ignore"):
                 return float(np.exp(self.model.log_volume / self.degree - 2 * logs.mean()) / runs)
-        loss = self.at(basis)[1]
+        loss = Watchlist(self).at(basis)[1]
         return float(np.exp(-loss if self.kind.higher_is_better else loss))
 
-    def _build(self, basis: np.ndarray) -> Criterion:
-        targets = self.region.root if self.kind.over_region else self.model.coefficients
-        if self.name == "custom":
-            return _calibrated(self._function, self._widened(targets), self._information(basis)[0])
-        return self.kind.build(self._widened(targets))
+    @cached_property
+    def _whole(self) -> Criterion:
+        problem = self.problem
+        if self.name == "G":
+            return self._over_rows(np.arange(problem.region.points.count))
+        targets = problem.region.root if self.kind.over_region else self.model.coefficients
+        targets = problem.blocking.widened(targets)
+        if not callable(self.given):
+            return self._averaged(self.kind.build(targets))
+        basis = problem.basis(typical_runs(problem, spanning_rows(problem)))
+        assert basis is not None
+        return self._averaged(_calibrated(self.given, targets, self._information(basis)[0]))
+
+    @property
+    def _most_rows(self) -> int:
+        stack, count = self.model.stack, self.problem.region.points.count
+        return bucket(2 * stack[0], _ACTIVE[0]) if stack else _ACTIVE[count > _ACTIVE[0]]
+
+    def _over_rows(self, rows: np.ndarray) -> Criterion:
+        region = self.problem.region
+        terms = by_draw(padded(region.candidates.terms_of(rows, region.points), self._most_rows, 0))
+        return self._averaged(self.kind.build(self.problem.blocking.widened(terms)))
+
+    def _averaged(self, criterion: Criterion) -> Criterion:
+        return Averaged(criterion) if self.model.stack else criterion
 
     def _information(self, basis: np.ndarray) -> np.ndarray:
         """Draws × terms × terms."""
-        root = np.linalg.inv(np.linalg.qr((self._widened(self.model.coefficients) @ basis).mT, "r"))
+        targets = self.problem.blocking.widened(self.model.coefficients)
+        root = np.linalg.inv(np.linalg.qr((targets @ basis).mT, "r"))
         return (root @ root.mT).reshape(-1, *root.shape[-2:])
 
-    def _worst_rows(self, basis: np.ndarray) -> Criterion:
-        """G over this design's worst rows, and over those that were worst for recent designs."""
-        points, stack = self.region.points, self.model.stack
-        size = bucket(2 * stack[0], _ACTIVE[0]) if stack else _ACTIVE[points.count > _ACTIVE[0]]
-        rows = np.arange(points.count)
-        if points.count > size:
-            variances = self.region.variances(points, basis)
-            worst = leading(variances, size // 32) if not stack else variances.max(2).argmax(0)
-            if stack:
-                variances = (variances.max(2) / variances.max((0, 2))).max(1)
-            watched = np.concatenate([worst, self._watched])
-            self._watched = watched[np.sort(np.unique(watched, return_index=True)[1])][: size // 2]
-            variances[self._watched] = 2 * variances.max()
-            rows = leading(variances, size)
-        elif self._criterion is not None:
-            return (
-                self._criterion.each if isinstance(self._criterion, Averaged) else self._criterion
-            )
-        terms = self.region.candidates.terms_of(rows, points)
-        return self.kind.build(self._widened(by_draw(padded(terms, size, 0))))
+
+class Watchlist:
+    """One search's memory for `Objective.near`. It changes how a search goes, but never a loss."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.rows = objective, np.empty(0, int)
+
+    def at(self, basis: np.ndarray) -> tuple[Criterion, float]:
+        """The criterion to search with near this design, and the design's loss."""
+        criterion, self.rows = self.objective.near(basis, self.rows)
+        return criterion, self.objective.loss(criterion, basis)
 
 
 def _calibrated(function: Callable[..., Any], targets: Any, information: np.ndarray) -> Custom:

@@ -1,25 +1,38 @@
 """How far responses are from the model: a smooth error, and noise."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from jaxdoe.core.covariance import Kernel, Stationary
 from jaxdoe.core.pytree import Pytree
 from jaxdoe.data.checks import listing
 from jaxdoe.data.factors import Factors
 from jaxdoe.data.levels import indicator_layout, indicators
-from jaxdoe.data.table import as_frame
+from jaxdoe.data.table import Table, as_frame
 from jaxdoe.problem.remoteness import NO_GROWTH, Growth
+from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.traced import TracedFunction
 
 # Below this share of the kernel's variance, noise no longer keeps a kriging system solvable.
 _LEAST_NOISE = 1e-10
 _CHECKED_ROWS = 64
+
+
+class Origin(Enum):
+    """Where a setting came from, in a summary's words."""
+
+    GIVEN = "as given"
+    DEFAULT = "the default"
+    PRIOR = "the prior's"
+    RESPONSES = "learnt from the responses"
+    SOURCE = "learnt from the source"
 
 
 class Given(Pytree):
@@ -42,6 +55,12 @@ class Placed(Pytree):
         return rows if self.layout is None else indicators(rows, *self.layout)
 
 
+KernelLike = Stationary | type[Stationary] | Callable[[jax.Array, jax.Array], ArrayLike] | None
+"""A kernel with its settings, a family of them, or a JAX function k(X1, X2)."""
+
+_covariances = compiled(Given.__call__)
+
+
 @dataclass(frozen=True)
 class Discrepancy:
     """`kernel` is on the factors `names`, and `variance` is its mean k(x, x).
@@ -53,8 +72,8 @@ class Discrepancy:
     names: tuple[str, ...]
     variance: float
     noise: float
-    origin: str
-    noise_origin: str
+    origin: Origin
+    noise_origin: Origin
     growth: Growth = NO_GROWTH
 
     def __post_init__(self) -> None:
@@ -89,8 +108,8 @@ class Discrepancy:
             shown = f"{type(self.kernel).__name__}, variance {self.variance:.4g}, length scales "
             shown += ", ".join(lengths[:12] + ["…"] * (len(lengths) > 12))
         return {
-            "kernel": f"{shown} ({self.origin})",
-            "noise": f"variance {self.noise:.4g} ({self.noise_origin})",
+            "kernel": f"{shown} ({self.origin.value})",
+            "noise": f"variance {self.noise:.4g} ({self.noise_origin.value})",
         }
 
 
@@ -99,9 +118,9 @@ def is_family(kernel: Any) -> bool:
     return isinstance(kernel, type) and issubclass(kernel, Stationary)
 
 
-def require_one_order(kernel: Any, data: Any, names: tuple[str, ...]) -> None:
+def require_one_order(kernel: KernelLike, table: Table) -> None:
     """A list of length scales is ambiguous if a frame has its factors in another order."""
-    frame = as_frame(data)
+    frame, names = as_frame(table.source), table.names
     if frame is None or not isinstance(kernel, Stationary) or np.size(kernel.lengthscale) == 1:
         return
     if tuple(name for name in map(str, frame.columns) if name in names) != names:
@@ -134,7 +153,7 @@ def read_kernel(
     rows = rows[:: -(-len(rows) // _CHECKED_ROWS)]
     try:
         given = Given(1.0, TracedFunction.of(kernel, rows[:1], rows[:1]))
-        matrix = np.asarray(jax.jit(Given.__call__)(given, rows, rows))
+        matrix = np.asarray(_covariances(given, rows, rows))
     except (TypeError, ValueError, LookupError) as error:
         raise ValueError(
             "kernel must be a function k(X1, X2) of two arrays of rows × factors, written in "

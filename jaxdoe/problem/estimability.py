@@ -1,18 +1,17 @@
 """Whether the candidates can estimate the model at all, and if not, which term is to blame."""
 
-from typing import Any
-
 import numpy as np
 
 from jaxdoe.data.checks import listing
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.regression import Regression, square_root
+from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.rank import has_full_rank, negligible, significant, square_root
 
 _SAMPLE = 128
 
 
-def spanning_rows(problem: Regression) -> np.ndarray:
+def spanning_rows(problem: Problem) -> np.ndarray:
     """A sample of candidates that, with the base, makes every term estimable.
 
     A scattered sample nearly always does. Otherwise a pass over all candidates adds those that
@@ -23,7 +22,7 @@ def spanning_rows(problem: Regression) -> np.ndarray:
     rows = scattered(len(candidates.table), _SAMPLE + 2 * terms)
     if problem.has_prior:
         return rows
-    floor, tried = negligible(problem.candidates), set()
+    tried = set()
     while True:
         roots = square_root(problem.base[..., :terms], candidates.terms_of(rows))
         # Of several parameter draws, the one that is worst off is dealt with first.
@@ -31,11 +30,11 @@ def spanning_rows(problem: Regression) -> np.ndarray:
         spectra = np.linalg.svd(roots, compute_uv=False)
         draw = int((spectra[:, -1] / spectra[:, 0].clip(1)).argmin())
         root, singular = roots[draw], spectra[draw]
-        missing = int(np.sum(singular <= floor * max(singular[0], 1)))
+        missing = int(np.sum(~significant(singular, candidates.noise)))
         if not missing:
             return rows
         if (draw, missing) in tried:
-            raise ValueError(_aliasing(candidates, root, "candidates"))
+            raise ValueError(_no_design(candidates, root))
         tried.add((draw, missing))
         directions = np.linalg.svd(root)[2].T * (np.arange(terms) >= terms - missing)
         reach = candidates.squared_lengths(candidates.for_width(candidates.inputs, 0), directions)
@@ -44,15 +43,13 @@ def spanning_rows(problem: Regression) -> np.ndarray:
         rows = np.union1d(rows, [reach.argmax(), *reaching[scattered(len(reaching), 4 * missing)]])
 
 
-def require_enough_runs(problem: Regression, n: int) -> None:
-    """Refuse an `n` too small for the terms that the base leaves open."""
+def require_enough_runs(problem: Problem) -> None:
+    """Refuse a number of runs that is too small for the terms that the base leaves open."""
     if problem.has_prior:
         return
-    model, effects = problem.candidates.model, problem.blocking.effects.shape[1]
+    model, effects, n = problem.candidates.model, problem.blocking.width, problem.n
     singular = np.linalg.svd(problem.base, compute_uv=False)
-    known = int(
-        (singular > negligible(problem.candidates) * singular[..., :1].clip(1)).sum(-1).min()
-    )
+    known = int(significant(singular, problem.candidates.noise).sum(-1).min())
     outputs = model.stack[1] if model.stack else 1
     if n < (needed := -((known - problem.base.shape[-1]) // outputs)):
         blocked = f" and {effects} more for the blocks" if effects else ""
@@ -63,67 +60,67 @@ def require_enough_runs(problem: Regression, n: int) -> None:
         )
 
 
-def negligible(candidates: Candidates) -> float:
-    """The share of the largest singular value below which one is only rounding."""
-    return float(np.clip(16 * candidates.noise, 1e-11, 1e-4))
-
-
-def missing_directions(problem: Regression) -> np.ndarray:
+def missing_directions(problem: Problem) -> np.ndarray:
     """As columns, the combinations of coefficients that the base leaves open."""
     _, singular, axes = np.linalg.svd(problem.base)
-    floor = 0 if problem.has_prior else negligible(problem.candidates) * max(singular[0], 1)
-    return axes[singular < floor].T
+    return axes[~significant(singular, problem.candidates.noise) & (not problem.has_prior)].T
 
 
-def observed_root(data: Candidates, terms: np.ndarray, role: str) -> np.ndarray:
+def observed_root(
+    data: Candidates, terms: np.ndarray, role: str, is_blocked: bool = False
+) -> np.ndarray:
     """R with RᵀR = XᵀX, for rows of the argument `role` that must estimate the model."""
     if len(terms) < terms.shape[1]:
         raise ValueError(
             f"The {data.model.label} model has {terms.shape[1]} terms, but there are only "
-            f"{len(terms)} responses. Add runs, choose a smaller model, or give a prior."
+            f"{len(terms)} responses{' beyond the block effects' * is_blocked}. "
+            "Add runs, choose a smaller model, or give a prior."
         )
     root = square_root(terms)
-    if not is_estimable(data, root):
-        raise ValueError(_aliasing(data, root, role))
+    if not has_full_rank(root, data.noise):
+        cause = _aliasing(data, root, role + " within each block" * is_blocked)
+        raise ValueError(f"{cause}. Leave it out, or add other runs.")
     return root
-
-
-def is_estimable(data: Candidates, terms: np.ndarray) -> Any:
-    """Whether least squares can be fitted to these rows of the model matrix, or to each stack."""
-    singular = np.linalg.svd(terms, compute_uv=False)
-    is_regular = singular[..., -1] > negligible(data) * singular[..., 0].clip(1)
-    return is_regular & (terms.shape[-2] >= terms.shape[-1])
-
-
-def spanning_subset(terms: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """A few rows of a model matrix that span it well. `root` is its `observed_root`."""
-    rows = scattered(len(terms), _SAMPLE + 2 * len(root))
-    whitened = terms @ np.linalg.inv(root)
-    while True:
-        _, singular, axes = np.linalg.svd(whitened[rows], full_matrices=False)
-        reaching = np.abs(whitened @ axes[singular < 1e-3 * singular[0]].T).argmax(0)
-        if np.isin(reaching, rows).all():
-            return rows
-        rows = np.union1d(rows, reaching)
 
 
 def _aliasing(candidates: Candidates, root: np.ndarray, role: str) -> str:
     """Name the first term that earlier ones already account for."""
-    names, floor = candidates.model.names, negligible(candidates)
+    names, floor = candidates.model.names, negligible(candidates.noise)
     residuals = np.abs(np.diag(root))
     term = int(np.argmax(residuals <= max(floor * np.linalg.norm(root), residuals.min())))
     weights = np.abs(np.linalg.lstsq(root[:term, :term], root[:term, term])[0])
-    partners = [names[k] for k in np.flatnonzero(weights > max(1e-6, 100 * floor))]
-    if not partners or partners == ["Intercept"]:
-        cause = f"it is {'constant' if 'Intercept' in names else 'zero'} over the {role}"
-        cause += " (a square needs three levels)" * names[term].endswith("^2")
+    partners = np.flatnonzero(weights > max(1e-6, 100 * floor)).tolist()
+    if set(partners) <= {intercept := candidates.model.intercept}:
+        cause = f"it is {'zero' if intercept is None else 'constant'} over the {role}"
+        cause += " (a square needs three levels)" * candidates.model.is_power(term)
     else:
-        cause = f"over the {role} it is a linear combination of {listing(partners)}"
-    if role != "candidates":
-        return f"The term {names[term]!r} is aliased: {cause}. Leave it out, or add other runs."
-    rows = len(candidates.table)
-    scarce = f" There are only {rows} candidates for {len(names)} terms." * (rows < len(names))
+        cause = (
+            f"over the {role} it is a linear combination of {listing(names[k] for k in partners)}"
+        )
+    return f"The term {names[term]!r} is aliased: {cause}"
+
+
+def _no_design(candidates: Candidates, root: np.ndarray) -> str:
+    rows, terms = len(candidates.table), len(candidates.model.names)
+    scarce = f" There are only {rows} candidates for {terms} terms." * (rows < terms)
     return (
-        f"The term {names[term]!r} is aliased: {cause}, so no design can estimate it.{scarce} "
+        f"{_aliasing(candidates, root, 'candidates')}, so no design can estimate it.{scarce} "
         "Leave it out, add candidates that separate it, or give a prior."
+    )
+
+
+def typical_runs(problem: Problem, spanning: np.ndarray) -> np.ndarray:
+    """Rows of X with the information of `n` average runs, from the `spanning` candidates."""
+    sample, blocking = problem.candidates.terms_of(spanning), problem.blocking
+    runs = [blocking.attach(sample, np.full(len(sample), b)) for b in range(blocking.count)]
+    return np.concatenate(runs) * np.sqrt(problem.n / len(sample) / len(runs))
+
+
+def singular_designs(problem: Problem) -> ValueError:
+    """The error for when the terms can be estimated in theory, but no design does so."""
+    if problem.blocking.width:
+        return ValueError("No design separates the model from these blocks. Use fewer blocks.")
+    return ValueError(
+        "Every design is singular to working precision: the terms are nearly aliased, or the prior "
+        "is too vague to make up for the runs. Add runs, drop terms, or tighten the prior."
     )

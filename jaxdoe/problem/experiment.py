@@ -1,7 +1,7 @@
 """A model and a prior, as experiments that can be simulated."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxdoe.core.numerics import matmul
+from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.responses import RESPONSES
 from jaxdoe.core.utility import (
     Experiment,
@@ -18,74 +19,63 @@ from jaxdoe.core.utility import (
     utilities,
 )
 from jaxdoe.data.checks import listing
-from jaxdoe.model.nonlinear import Jacobian, differentiates_twice
-from jaxdoe.problem.candidates import Candidates
+from jaxdoe.model.model import LinearMean, NonlinearMean
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.regression import coded_prior
+from jaxdoe.problem.problem import Problem
 
 UTILITIES = ("information", "quadratic")
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Simulator:
-    """θ is in the user's units. `to_coded` turns it into a linear model's coded coefficients.
+class Simulator(Pytree):
+    """θ is in the user's units. Quadratic loss is on `to_scored` · θ, as the A criterion is."""
 
-    Quadratic loss is on `to_scored` · θ, which is what the A criterion refers to.
-    """
-
-    terms: Any
-    mean: Any
-    factor: Any
-    noise: Any
-    to_coded: Any
-    to_scored: Any
+    predictor: LinearMean | NonlinearMean
+    mean: np.ndarray
+    factor: np.ndarray
+    noise: float
+    to_scored: np.ndarray
+    has_slopes: bool = field(metadata={"static": True})
     utility: str | Callable[..., Any] = field(metadata={"static": True})
 
     def __call__(self, key: jax.Array, runs: jax.Array, draws: int) -> jax.Array:
         """The utility of each of `draws` simulated experiments."""
-        experiment = Experiment(self._predict, self.mean, self.factor, self.noise)
-        if isinstance(self.terms, Jacobian):
-            twice = differentiates_twice(self.terms, runs.shape[1])
-            experiment = experiment._replace(
-                response=RESPONSES[self.terms.response], second_order=twice
-            )
+        experiment = Experiment(self.predictor, self.mean, self.factor, self.noise)._replace(
+            response=RESPONSES[self.predictor.response], second_order=self.has_slopes
+        )
         return utilities(key, runs, experiment, self._utility, draws)
-
-    def _predict(self, run: jax.Array, parameters: jax.Array) -> jax.Array:
-        if isinstance(self.terms, Jacobian):
-            return self.terms.predictor(run, parameters)
-        return matmul(self.terms(run[None])[0], matmul(self.to_coded, parameters))
 
     def _utility(
         self, runs: jax.Array, parameters: jax.Array, y: jax.Array, posterior: WeightedDraws
     ) -> jax.Array:
         if callable(self.utility):
-            named = isinstance(self.terms, Jacobian)
-            given = self.terms.predictor.named(parameters) if named else parameters
-            return jax.numpy.reshape(self.utility(runs, given, y), ())
+            return jax.numpy.reshape(self.utility(runs, self.predictor.named(parameters), y), ())
         if self.utility == "information":
             return information_gain(runs, parameters, y, posterior)
-        scored = posterior._replace(parameters=matmul(posterior.parameters, self.to_scored.T))
-        return quadratic_loss(runs, parameters, y, scored)
+        scored = matmul(posterior.parameters, jax.numpy.transpose(self.to_scored))
+        return quadratic_loss(runs, parameters, y, posterior._replace(parameters=scored))
 
 
-def simulator(candidates: Candidates, prior: Prior, utility: Any) -> Simulator:
+def simulator(problem: Problem, prior: Prior, utility: str | Callable[..., Any]) -> Simulator:
     """Check the `utility` argument, and put the pieces together."""
     if not callable(utility) and utility not in UTILITIES:
         raise ValueError(
             f"There is no utility {utility!r}. Choose from {listing(UTILITIES)}, or give a JAX "
             "function of the runs, the parameters and the responses."
         )
-    # A new object, so that `jit` traces it again: a global that it reads may have changed.
+    if problem.existing.block_count > 1:
+        raise ValueError("existing has blocks, which are not simulated. Give its runs alone.")
+    # A new object, so that it is traced again: a global that it reads may have changed.
     utility = partial(utility) if callable(utility) else utility
-    model, (root, mean) = candidates.model, coded_prior(prior, candidates)
-    deviation, eye = np.sqrt(prior.noise_variance), np.eye(len(model.names))
-    if isinstance(model.terms, Jacobian):
-        noise = deviation if model.terms.response == "normal" else 1.0
-        factor = deviation * np.linalg.inv(prior.root)
-        return Simulator(model.terms, prior.mean, factor, noise, eye, eye, utility)
-    mean, factor = model.to_coded @ mean, deviation * model.to_coded @ np.linalg.inv(root)
-    to_coded = np.linalg.inv(model.to_coded)
-    to_scored = to_coded if model.is_named else eye
-    return Simulator(model.terms, mean, factor, deviation, to_coded, to_scored, utility)
+    model, coded = problem.candidates.model, problem.prior
+    assert coded is not None
+    predictor, deviation = model.mean_function(), np.sqrt(coded.variance)
+    mean, factor = prior.mean, deviation * np.linalg.inv(prior.root)
+    if model.is_linear:
+        mean, factor = (
+            model.to_coded @ coded.mean,
+            deviation * model.to_coded @ np.linalg.inv(coded.root),
+        )
+    to_scored = np.linalg.inv(model.to_coded) if model.is_named else np.eye(len(mean))
+    noise = deviation if predictor.response == "normal" else 1.0
+    has_slopes = model.has_slopes(len(problem.candidates.factors.names))
+    return Simulator(predictor, mean, factor, noise, to_scored, has_slopes, utility)

@@ -1,19 +1,20 @@
 """A model error that the user did not give: learnt from responses, or else a default."""
 
 from dataclasses import replace
+from typing import Any
 
-import jax
 import numpy as np
 
 from jaxdoe.core.covariance import Matern32, Matern52, Runs, Stationary
 from jaxdoe.core.likelihood import Settings, learn
 from jaxdoe.data.factors import Factors
 from jaxdoe.data.levels import indicator_layout, indicators
-from jaxdoe.problem.discrepancy import Discrepancy
-from jaxdoe.problem.regression import square_root
+from jaxdoe.problem.discrepancy import Discrepancy, Origin
 from jaxdoe.problem.remoteness import Bulk, Growth, remoteness_of
 from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.rank import significant, square_root
 
 LEARNT_FAMILY = Matern52
 NOISE_SHARE = 0.2
@@ -26,11 +27,11 @@ _DEFAULT_LENGTH, _FIRST_LENGTH = 0.4, 0.8
 _GROWTH, _REACH = 0.25, 0.99
 _DOUBT = 1.5
 
-_learn = jax.jit(learn, static_argnums=0)
+_learn = compiled(learn, "thorough", static_argnums=0)
 
 
 def default_error(
-    family: type[Stationary] | None,
+    family: Any,
     factors: Factors,
     rows: np.ndarray,
     total: float,
@@ -52,7 +53,9 @@ def default_error(
     numeric = max(len(factors.names) - len(factors.levels), 1)
     growth = Growth.through([chdtri(numeric, 1 - _REACH) / numeric], [0], _GROWTH * total)
     noise = NOISE_SHARE * total
-    return Discrepancy(kernel, factors.names, variance, noise, "the default", "the default", growth)
+    return Discrepancy(
+        kernel, factors.names, variance, noise, Origin.DEFAULT, Origin.DEFAULT, growth
+    )
 
 
 def suffice(observed: int, unknown_terms: int, factors: Factors) -> bool:
@@ -66,7 +69,7 @@ def learnt_error(
     factors: Factors,
     data: tuple[np.ndarray, np.ndarray, np.ndarray],
     prior_rows: np.ndarray,
-    origin: str,
+    origin: Origin,
 ) -> Discrepancy:
     """`guess`, with its kernel and its noise fitted to `data` if they are `free`.
 
@@ -83,7 +86,7 @@ def learnt_error(
     # The terms are made orthonormal, and a direction that nothing informs gets a unit prior.
     stacked = np.concatenate([terms / np.sqrt(total), prior_rows])
     axes, singular, _ = np.linalg.svd(stacked, full_matrices=False)
-    informed = singular > 1e-10 * singular[0]
+    informed = significant(singular / singular[0])
     axes *= informed
     known = square_root(axes[count:], np.diag(1.0 * ~informed))
     real, length = 1.0 * (np.arange(size) < count), size + len(known)

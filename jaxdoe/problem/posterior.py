@@ -2,30 +2,31 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from jaxdoe.core.covariance import Runs, Stationary
-from jaxdoe.core.regression import trust
-from jaxdoe.data.checks import positive_number, suggestion
-from jaxdoe.model.nonlinear import Jacobian
+from jaxdoe.core.regression import NOISE_DEGREES, trust
+from jaxdoe.data.checks import one_of, positive_number
+from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.discrepancy import Discrepancy, is_family, read_kernel
-from jaxdoe.problem.learning import (
-    NOISE_SHARE,
-    default_error,
-    learnt_error,
-    suffice,
+from jaxdoe.problem.discrepancy import (
+    Discrepancy,
+    KernelLike,
+    Origin,
+    is_family,
+    read_kernel,
+    require_one_order,
 )
-from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.regression import coded_prior, square_root
+from jaxdoe.problem.learning import NOISE_SHARE, default_error, learnt_error, suffice
+from jaxdoe.problem.prior import CodedPrior
+from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.rank import condensed, eliminated, negligible, square_root
 
 ESTIMATORS = ("linear", "gp")
 MOST_PROCESS_RUNS = 5000
-LEARNT = "learnt from the responses"
 
 _trust = compiled(trust)
 _covariance = compiled(Runs.covariance)
@@ -33,19 +34,17 @@ _covariance = compiled(Runs.covariance)
 
 @dataclass(frozen=True)
 class Posterior:
-    """`y` is NaN for a run that is made but not observed. `terms`, `root` and `mean` are coded.
+    """The runs that are `made`, beside a prior. `root` and `mean` are in coded terms.
 
     The prior is `mean` with information rootᵀroot / `variance`. Without one, `root` has no rows
     and `mean` is a least-squares fit, which only keeps the residuals small. `worth` is that of a
     transferred prior. `folded` is at most terms + 1 rows with the same XᵀX as the observed rows of
-    [terms, y].
+    [terms, y], once their blocks' effects are taken out.
     """
 
     candidates: Candidates
-    prior: Prior | None
-    runs: np.ndarray
-    terms: np.ndarray
-    y: np.ndarray
+    prior: CodedPrior | None
+    made: PastRuns
     folded: np.ndarray
     root: np.ndarray
     mean: np.ndarray
@@ -53,46 +52,81 @@ class Posterior:
     worth: float | None
     error: Discrepancy | None = None
 
+    @property
+    def runs(self) -> np.ndarray:
+        return self.made.rows
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.made.y
+
     @cached_property
     def seen(self) -> np.ndarray:
         return ~np.isnan(self.y)
 
     @cached_property
+    def blocking(self) -> Blocking:
+        """That of the observed runs."""
+        return Blocking.of(self.made.observed().blocks)
+
+    @property
+    def count(self) -> int:
+        """How many responses are left beside the blocks' effects."""
+        return int(self.seen.sum()) - self.blocking.width
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        return self.candidates.model_matrix(self.runs, "the runs")
+
+    @cached_property
     def residuals(self) -> np.ndarray:
-        return self.y - self.terms @ self.mean
+        parts = self.candidates.term_parts(self.runs, "the runs")
+        return self.y - np.concatenate([terms @ self.mean for _, terms in parts])
 
     @property
     def is_adaptive(self) -> bool:
         """Whether responses decide the prior's worth."""
-        source = self.prior.source if self.prior else None
-        return source is not None and not source.is_fixed
+        return self.prior is not None and self.prior.is_adaptive
 
-    def whitened(self, estimator: str) -> tuple[np.ndarray, np.ndarray | None]:
-        """Observed rows of [terms, residual] whose errors the estimator takes as N(0, I).
+    @property
+    def degrees(self) -> float:
+        """Of freedom, in the variances. They are infinite if the errors' size is given."""
+        if self.prior is not None:
+            return self.count + NOISE_DEGREES if self.is_adaptive else np.inf
+        spare, error = self.count - len(self.mean), self.error
+        if error is not None and error.origin is Origin.RESPONSES:
+            return spare - len(error.names) - 2
+        return np.inf if error and Origin.GIVEN in (error.origin, error.noise_origin) else spare
 
-        For "linear" they are folded. For "gp", also the Cholesky factor that they were divided by.
-        """
-        if estimator == "linear":
-            terms, y = self.folded[:, :-1], self.folded[:, -1]
-            return np.column_stack([terms, y - terms @ self.mean]) / np.sqrt(self.variance), None
-        rows = np.column_stack([self.terms, self.residuals])[self.seen]
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        """Makes the observed runs' errors independent with variance 1, and removes their blocks."""
         from scipy.linalg import solve_triangular
 
         assert self.error is not None
-        placed, count = self.error.placed(self.candidates.factors), len(rows)
+        placed, count = self.error.placed(self.candidates.factors), int(self.seen.sum())
         places = padded(placed.places(self.runs[self.seen]), size := bucket(count, 64))
         runs = Runs(places, np.ones(size), np.empty((size, 0)), np.full(size, self.error.noise))
         factor = np.linalg.cholesky(np.asarray(_covariance(runs, placed.kernel))[:count, :count])
-        return solve_triangular(factor, rows, lower=True), factor
+        inverse = solve_triangular(factor, np.eye(count), lower=True)
+        effects = np.linalg.qr(inverse @ self.blocking.effects[self.blocking.labels])[0]
+        return inverse - effects @ (effects.T @ inverse)
+
+    def whitened(self, estimator: str) -> np.ndarray:
+        """Observed rows of [terms, residual] whose errors the estimator takes as N(0, I)."""
+        if estimator == "linear":
+            terms, y = self.folded[:, :-1], self.folded[:, -1]
+            return np.column_stack([terms, y - terms @ self.mean]) / np.sqrt(self.variance)
+        return self.whitening @ np.column_stack([self.terms, self.residuals])[self.seen]
 
     def revised(self, estimator: str, keeps_scale: bool) -> "Posterior":
         """With the worth of a transferred prior, and the size of the errors, as responses tell."""
         if not (self.is_adaptive and self.seen.any()):
             return self
         assert self.worth is not None
-        rows = square_root(self.whitened(estimator)[0])
+        rows = square_root(self.whitened(estimator))
         rows[:, :-1] = np.sqrt(self.variance) * np.linalg.solve(self.root.T, rows[:, :-1].T).T
-        ratio, scale = map(float, _trust(rows.T @ rows, self.seen.sum()))
+        ratio, scale = map(float, _trust(rows.T @ rows, self.count))
         scale = 1 if keeps_scale else scale
         return replace(
             self,
@@ -113,44 +147,42 @@ class Posterior:
         return lines | (self.error.summary() if self.error else {})
 
 
-def read_estimator(estimator: Any) -> str:
-    if estimator not in ESTIMATORS:
-        raise ValueError(
-            f"There is no estimator {estimator!r}. {suggestion(estimator, ESTIMATORS)}"
-        )
-    return estimator
+def read_estimator(estimator: object) -> str:
+    return one_of(estimator, ESTIMATORS, "estimator")
 
 
-def posterior_of(
-    candidates: Candidates, prior: Prior | None, runs: np.ndarray, y: Any
-) -> Posterior:
-    """The prior and the runs in coded terms, as yet with no model error. `y` may be None."""
-    model = candidates.model
-    is_nonlinear = isinstance(model.terms, Jacobian)
-    if is_nonlinear and (y is not None or not model.shifts_with_blocks):
+def posterior_of(candidates: Candidates, prior: CodedPrior | None, made: PastRuns) -> Posterior:
+    """The prior and the runs in coded terms, as yet with no model error."""
+    model, seen = candidates.model, made.observed()
+    if not model.is_linear and (len(seen) or not model.shifts_with_blocks):
         raise ValueError(
-            "model must be linear in its coefficients here. A Nonlinear model serves only without "
-            "responses, with one guess and one normal response a run."
+            "model must be linear in its coefficients here. A Nonlinear model, which a Design may "
+            "bring, serves only without responses, with one guess and one normal response a run."
         )
-    y = np.full(len(runs), np.nan) if y is None else y
-    terms, seen = candidates.model_matrix(runs, "the runs"), ~np.isnan(y)
-    rows = np.column_stack([terms, y])
-    folded = square_root(rows if seen.all() else rows[seen])[: seen.sum()]
-    known = runs, terms, y, folded
+    blocking = Blocking.of(seen.blocks)
+    rows = condensed(
+        np.column_stack([blocking.effects[seen.blocks[at]], terms, seen.y[at]])
+        for at, terms in candidates.term_parts(seen.rows, "the runs")
+    )
+    count = len(seen) - blocking.width
+    folded = square_root(eliminated(rows, blocking.width))[:count]
+    known = candidates, prior, made, folded
     if prior is not None:
-        root, mean = coded_prior(prior, candidates)
-        worth = prior.source.worth if prior.source else None
-        return Posterior(candidates, prior, *known, root, mean, prior.noise_variance, worth)
-    mean, _, rank, _ = np.linalg.lstsq(folded[:, :-1], folded[:, -1], rcond=1e-11)
-    spare, squares = seen.sum() - rank, np.sum((folded[:, -1] - folded[:, :-1] @ mean) ** 2)
+        return Posterior(*known, prior.root, prior.mean, prior.variance, prior.worth)
+    mean, _, rank, _ = np.linalg.lstsq(folded[:, :-1], folded[:, -1], rcond=negligible())
+    spare, squares = count - rank, np.sum((folded[:, -1] - folded[:, :-1] @ mean) ** 2)
     # An exact fit leaves rounding, or nothing at all, where a variance must be positive.
-    rounding = (np.finfo(float).eps * (np.abs(y[seen]).max(initial=0) or 1)) ** 2
+    rounding = (np.finfo(float).eps * (np.abs(seen.y).max(initial=0) or 1)) ** 2
     variance = max(squares / spare, rounding) if spare else 1.0
-    return Posterior(candidates, None, *known, folded[:0, :-1], mean, float(variance), None)
+    return Posterior(*known, folded[:0, :-1], mean, float(variance), None)
 
 
 def with_error(
-    posterior: Posterior, estimator: str, kernel: Any, noise: Any, typical: np.ndarray
+    posterior: Posterior,
+    estimator: str,
+    kernel: KernelLike,
+    noise: float | None,
+    typical: np.ndarray,
 ) -> Posterior:
     """Add the model error: as given, else the prior's, else learnt, else a default.
 
@@ -161,33 +193,33 @@ def with_error(
             f"There are {len(posterior.runs):,} runs, and a Gaussian process may have "
             f"{MOST_PROCESS_RUNS:,}. Make a prior of the older ones with transfer."
         )
+    require_one_order(kernel, posterior.candidates.table)
     factors, prior = posterior.candidates.factors, posterior.prior
-    source = prior.source if prior else None
+    brought = prior and prior.error
     if noise is not None:
         noise = positive_number(noise, "noise_variance", or_zero=True)
     is_given = kernel is not None and not is_family(kernel)
-    learns = suffice(posterior.seen.sum(), len(posterior.mean) - len(posterior.root), factors)
+    learns = suffice(posterior.count, len(posterior.mean) - len(posterior.root), factors)
     if is_given:
         checked, variance = read_kernel(kernel, factors.names, typical)
         usual = variance * NOISE_SHARE / (1 - NOISE_SHARE) or posterior.variance
-        known = usual if prior is None else source.error.noise if source else prior.noise_variance
-        origin = "the default" if prior is None else "the prior's"
-        error = Discrepancy(checked, factors.names, variance, known, "as given", origin)
+        known = usual if prior is None else brought.noise if brought else prior.variance
+        origin = Origin.DEFAULT if prior is None else Origin.PRIOR
+        error = Discrepancy(checked, factors.names, variance, known, Origin.GIVEN, origin)
         learns = learns and isinstance(checked, Stationary) and noise is None and prior is None
-    elif source and kernel in (None, type(source.error.kernel)):
-        error = replace(source.error, origin="the prior's", noise_origin="the prior's")
-        learns = False
+    elif brought and kernel in (None, type(brought.kernel)):
+        error, learns = replace(brought, origin=Origin.PRIOR, noise_origin=Origin.PRIOR), False
     else:
         total = noise / NOISE_SHARE if noise and not learns else posterior.variance
         error = default_error(kernel, factors, typical, total, learns)
     if noise is not None:
-        error = replace(error, noise=noise, noise_origin="as given")
+        error = replace(error, noise=noise, noise_origin=Origin.GIVEN)
     if learns:
-        data = (
-            posterior.runs[posterior.seen],
-            posterior.terms[posterior.seen],
-            posterior.residuals[posterior.seen],
+        seen, blocking = posterior.seen, posterior.blocking
+        terms = blocking.attach(posterior.terms[seen], blocking.labels)
+        data = posterior.runs[seen], terms, posterior.residuals[seen]
+        rows = blocking.widened(posterior.root / np.sqrt(posterior.variance))
+        error = learnt_error(
+            error, (not is_given, noise is None), factors, data, rows, Origin.RESPONSES
         )
-        free, rows = (not is_given, noise is None), posterior.root / np.sqrt(posterior.variance)
-        error = learnt_error(error, free, factors, data, rows, LEARNT)
     return replace(posterior, error=error).revised(estimator, is_given or noise is not None)

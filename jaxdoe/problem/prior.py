@@ -1,14 +1,29 @@
 """What is believed about the coefficients before the new runs."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from jaxdoe.data.checks import whole_number
+from jaxdoe.data.checks import listing, whole_number
+from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.discrepancy import Discrepancy
 
-if TYPE_CHECKING:
-    from jaxdoe.problem.source import Source
+
+@dataclass(frozen=True)
+class CodedPrior:
+    """In some candidates' coded terms: `mean`, with information rootᵀroot / `variance`.
+
+    A prior from older data is `worth` so many runs, and knows the model's `error`. If it
+    `is_adaptive`, responses revise that worth.
+    """
+
+    root: np.ndarray
+    mean: np.ndarray
+    variance: float
+    worth: float | None = None
+    is_adaptive: bool = False
+    error: Discrepancy | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +48,8 @@ class Prior:
     noise_variance: float
     root: np.ndarray = field(init=False, repr=False)
     """A matrix R with RᵀR = noise_variance·covariance⁻¹: runs that the prior is worth."""
-    source: "Source | None" = field(default=None, init=False, repr=False)
+    anchors: Candidates | None = field(default=None, init=False, repr=False)
+    """For a prior that brings its own model and factors, a few runs with those."""
 
     def __post_init__(self) -> None:
         mean = np.atleast_1d(_finite(self.mean, "mean"))
@@ -62,6 +78,19 @@ class Prior:
         random = np.random.default_rng(whole_number(seed, "seed", 0))
         normal = random.standard_normal((len(self.mean), whole_number(n, "n")))
         return self.mean + np.sqrt(self.noise_variance) * np.linalg.solve(self.root, normal).T
+
+    def coded(self, candidates: Candidates) -> CodedPrior:
+        """The prior in the coded terms of these candidates."""
+        model = candidates.model
+        if len(self.mean) != len(model.names):
+            raise ValueError(
+                f"The prior has {len(self.mean)} terms, but the {model.label} model has "
+                f"{len(model.names)}: {listing(model.names)}."
+                + " A level that no row has counts only in a column of categorical type."
+                * bool(candidates.factors.levels)
+            )
+        mean = np.linalg.solve(model.to_coded, self.mean[:, None])[..., 0]
+        return CodedPrior(self.root @ model.to_coded, mean, self.noise_variance)
 
 
 def _finite(value: Any, name: str) -> np.ndarray:

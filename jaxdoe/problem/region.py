@@ -1,128 +1,170 @@
-"""Where predictions matter: the points for a maximum, and the moments for a mean."""
+"""Where predictions matter: the points for a maximum, the moments for a mean, nodes for a kernel."""
 
-from bisect import bisect
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxdoe.core.columns import fold_root
 from jaxdoe.core.information import weighted
-from jaxdoe.data.copies import first_copies
-from jaxdoe.data.table import matching
-from jaxdoe.model.monomials import Products
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.compiling import compiled
-from jaxdoe.space import Space
+from jaxdoe.runtime.rank import square_root
+from jaxdoe.space import Domain, Space
 
-WHOLE = "the whole space"
-_POINTS = 2**15
-
-Rule = tuple[tuple[int, ...], np.ndarray, np.ndarray]
-"""Some factors' positions, nodes for them, and the nodes' weights."""
+MOST_NODES = 2048
 
 
-class Region:
-    """The `region` argument, or the candidates. Nothing is computed until it is asked for."""
+class Quadrature(NamedTuple):
+    """Weighted points in a random order, so that the first few are a sample of them."""
 
-    def __init__(self, region: Any, candidates: Candidates) -> None:
-        self.candidates = candidates
-        self.space = candidates.space if region is None else None
-        self._table = candidates.inputs
-        if isinstance(region, Space):
-            self.space = region
-        elif region is not None:
-            self._table = self._checked(matching(region, candidates.factors, "region"))
-        if self.space is not None:
-            self._coded(self.space.domain.scatter(64, np.random.default_rng(0)))
+    points: np.ndarray
+    weights: np.ndarray
+    description: str
+
+
+@dataclass(frozen=True)
+class Region(ABC):
+    """In the factors and terms of `candidates`. Nothing is computed until it is asked for."""
+
+    candidates: Candidates
 
     @cached_property
+    @abstractmethod
     def points(self) -> Chunks:
-        """A table's rows, or a space's `space_points`."""
-        if self.space is None:
-            return self.candidates.for_width(self._table, 0)
-        return self._checked(self._coded(space_points(self.space, self.candidates)))
+        """The rows to take a maximum over, as inputs to the model."""
 
     @cached_property
     def uniform(self) -> Chunks:
         """Rows that are spread evenly over the region."""
-        if self.space is None:
-            return self.points
-        return self._checked(self._coded(self.space.domain.sample(8192, np.random.default_rng(0))))
+        return self.points
 
     @cached_property
+    @abstractmethod
     def root(self) -> np.ndarray:
         """A square K with KᵀK = the mean of ffᵀ, in coded terms."""
-        model = self.candidates.model
-        if self.space is None:
-            root: Any = np.zeros((*model.stack[:1], len(model.names), len(model.names)))
-            for chunk, count in zip(self.points, self.points.counts, strict=True):
-                root = _fold(root, chunk, count, self.candidates.reader)
-            return np.asarray(root) / np.sqrt(self.points.count)
-        root = self._factorised_root(self.space.domain.quadrature())
-        if root is None:
-            most = _most_points(self.candidates)
-            nodes, weights = self.rule(4 * most, 2 * most)
-            root = weighted(self.candidates.model_matrix(nodes, "the region"), np.sqrt(weights))
-        return square_root(root)
+
+    @property
+    @abstractmethod
+    def is_own(self) -> bool:
+        """Whether it is simply the candidates."""
+
+    @abstractmethod
+    def quadrature(self, random: np.random.Generator) -> Quadrature:
+        """Few enough points for a kernel to be averaged over."""
 
     def variances(self, chunks: Chunks, basis: np.ndarray) -> np.ndarray:
         """Each row's fᵀM⁻¹f in the average block, where M⁻¹ = basis · basisᵀ."""
         own = basis[..., : len(self.candidates.model.names), :]
         return self.candidates.squared_lengths(chunks, own)
 
-    def _checked(self, points: np.ndarray) -> Chunks:
-        if not len(points):
-            raise ValueError(
-                "region is empty. Give it rows, or leave it out to use the candidates."
-            )
+
+@dataclass(frozen=True)
+class TableRegion(Region):
+    """These `rows`, or else the candidates."""
+
+    rows: np.ndarray | None = None
+
+    @property
+    def is_own(self) -> bool:
+        return self.rows is None
+
+    @cached_property
+    def points(self) -> Chunks:
+        if self.rows is None:
+            return self.candidates.for_width(self.candidates.inputs, 0)
+        return self.candidates.prepared(self.rows, "the region")
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        model = self.candidates.model
+        root: Any = np.zeros((*model.stack[:1], len(model.names), len(model.names)))
+        for chunk, count in zip(self.points, self.points.counts, strict=True):
+            root = _fold(root, chunk, count, self.candidates.reader)
+        return np.asarray(root) / np.sqrt(self.points.count)
+
+    def quadrature(self, random: np.random.Generator) -> Quadrature:
+        count = len(self.candidates.table if self.rows is None else self.rows)
+        some = random.choice(count, min(count, MOST_NODES), replace=False)
+        name = f"the {count:,} candidates" if self.rows is None else f"{count:,} rows"
+        return Quadrature(
+            self.candidates.chunks.take(some) if self.rows is None else self.rows[some],
+            np.full(len(some), 1 / len(some)),
+            f"a seeded sample of {len(some):,} of " * (len(some) < count) + name,
+        )
+
+
+@dataclass(frozen=True)
+class SpaceRegion(Region):
+    domain: Domain
+
+    @property
+    def is_own(self) -> bool:
+        return self.domain is self.candidates.domain
+
+    @cached_property
+    def points(self) -> Chunks:
+        points = self.coded(self.candidates.points_of(self.domain))
         return self.candidates.prepared(points, "the region")
 
-    def _coded(self, points: np.ndarray) -> np.ndarray:
-        """The space's points in the candidates' order of factors and levels."""
-        assert self.space is not None
-        if self.space is self.candidates.space:
-            return points
-        return matching(self.space.domain.to_frame(points), self.candidates.factors, "region")
+    @cached_property
+    def uniform(self) -> Chunks:
+        points = self.coded(self.domain.sample(8192, np.random.default_rng(0)))
+        return self.candidates.prepared(points, "the region")
 
-    def _factorised_root(self, rules: list[Rule]) -> np.ndarray | None:
+    @cached_property
+    def root(self) -> np.ndarray:
+        root = self._factorised_root()
+        if root is None:
+            most = self.candidates.most_points
+            nodes, weights = self._rule(4 * most, 2 * most)
+            root = weighted(self.candidates.model_matrix(nodes, "the region"), np.sqrt(weights))
+        return square_root(root)
+
+    def quadrature(self, random: np.random.Generator) -> Quadrature:
+        points, weights = self._rule(MOST_NODES, MOST_NODES)
+        order = random.permutation(len(points))
+        return Quadrature(points[order], weights[order], f"a space, on {len(points):,} nodes")
+
+    def coded(self, points: np.ndarray) -> np.ndarray:
+        """The space's points in the candidates' order of factors and levels."""
+        if self.is_own:
+            return points
+        return self.candidates.read(self.domain.to_frame(points), "region")
+
+    def _factorised_root(self) -> np.ndarray | None:
         """Exact for any number of factors, if no atom ties independent groups together.
 
         A term is then a product of one part from each group, and so is each moment.
         """
-        assert self.space is not None
-        model, factors = self.candidates.model, self.candidates.factors
-        if model.coding is None or not isinstance(model.terms, Products):
-            return None
-        names = self.space.domain.factors.names
+        rules, names = self.domain.quadrature(), self.domain.factors.names
         group = {names[k]: index for index, rule in enumerate(rules) for k in rule[0]}
-        homes = [{group[factors.names[k]] for k in reads} for reads in model.coding.reads]
-        if any(len(home) > 1 for home in homes):
+        parts = self.candidates.model.separated([group[k] for k in self.candidates.factors.names])
+        if parts is None:
             return None
-        picks = model.terms.picks
-        home_of = np.array([*(min(home) for home in homes), -1])[picks]
-        somewhere = self.space.domain.sample(1, np.random.default_rng(0))
-        moments = np.ones((len(model.names),) * 2)
-        for index, (columns, nodes, weights) in enumerate(rules):
+        somewhere = self.domain.sample(1, np.random.default_rng(0))
+        moments = np.ones((len(self.candidates.model.names),) * 2)
+        for part, (columns, nodes, weights) in zip(parts, rules, strict=False):
             points = np.repeat(somewhere, len(nodes), axis=0)
             points[:, columns] = nodes
-            part = self.candidates.with_picks(np.where(home_of == index, picks, -1))
-            values = part.model_matrix(self._coded(points), "the region")
+            values = replace(self.candidates, model=part).model_matrix(
+                self.coded(points), "the region"
+            )
             moments *= (values.T * weights) @ values
         spectrum, vectors = np.linalg.eigh(moments)
         return (vectors * np.sqrt(spectrum.clip(0))).T
 
-    def rule(self, most: int, draws: int) -> tuple[np.ndarray, np.ndarray]:
-        """A space's nodes and weights: up to `most` of a product rule, or quasi-random `draws`."""
+    def _rule(self, most: int, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes and weights: up to `most` of a product rule, or quasi-random `draws`."""
         from scipy.stats.qmc import Sobol
 
-        assert self.space is not None
-        rules = self.space.domain.quadrature()
+        rules = self.domain.quadrature()
         sizes = [len(weights) for _, _, weights in rules]
         if prod(sizes) <= most:
             choices = np.array(list(product(*map(range, sizes)))).T
@@ -136,39 +178,21 @@ class Region:
         points = np.empty((len(weights), sum(len(columns) for columns, _, _ in rules)))
         for (columns, nodes, _), at in zip(rules, choices, strict=True):
             points[:, columns] = nodes[at]
-        return self._coded(points), weights
+        return self.coded(points), weights
 
 
-def space_points(space: Space, candidates: Candidates) -> np.ndarray:
-    """A space's finest grid of modest size with a middle level, and a scatter of its extremes."""
-    domain, most = space.domain, _most_points(candidates)
-    levels = range(3, most, 2)
-    fitting = bisect(levels, most, key=domain.grid_size)
-    points = [domain.grid(levels[fitting - 1])] if fitting else []
-    if not fitting or not domain.is_finite:
-        points.append(domain.scatter(most // (8 if fitting else 1), np.random.default_rng(0)))
-    if not domain.is_finite and not candidates.model.is_polynomial:
-        points.append(domain.probe(most // 16, np.random.default_rng(0)))
-    stacked = np.concatenate(points)
-    return stacked[first_copies(stacked) == np.arange(len(stacked))]
-
-
-def listed(candidates: Candidates, runs: np.ndarray) -> tuple[Candidates, str]:
-    """Candidates that are all in a table, and what to call them. A space's include `runs`."""
-    if candidates.space is None:
-        return candidates, f"the {len(candidates.table):,} candidates"
-    if candidates.is_listed:
-        return candidates, WHOLE
-    domain, points = candidates.space.domain, space_points(candidates.space, candidates)
-    if domain.is_finite and domain.grid_size(2) <= _most_points(candidates):
-        return candidates.on(points), WHOLE
-    points = np.concatenate([points, runs[domain.feasible(runs)]])
-    return candidates.on(points), f"{len(points):,} points of the space (a grid, and extremes)"
-
-
-def _most_points(candidates: Candidates) -> int:
-    """Fewer, where each point is a tall stack. It stays a power of two."""
-    return max(_POINTS >> (prod(candidates.model.stack) // 16).bit_length(), 2048)
+def read_region(region: Any, candidates: Candidates) -> Region:
+    """The `region` argument, or else the candidates."""
+    if isinstance(region, Space):
+        found = SpaceRegion(candidates, region.domain)
+        found.coded(region.domain.scatter(64, np.random.default_rng(0)))
+        return found
+    if region is None:
+        domain = candidates.domain
+        return TableRegion(candidates) if domain is None else SpaceRegion(candidates, domain)
+    if not len(rows := candidates.read(region, "region")):
+        raise ValueError("region is empty. Give it rows, or leave it out to use the candidates.")
+    return TableRegion(candidates, rows)
 
 
 @compiled

@@ -41,9 +41,8 @@ class Domain:
         axes = self.feasible_set.axes
         levels = {j: tuple(axis.levels) for j, axis in enumerate(axes) if axis.is_categorical}
         low, high = np.array([axis.low for axis in axes]), np.array([axis.high for axis in axes])
-        return Factors(
-            tuple(self.feasible_set.columns), levels, low, high, self.feasible_set.mixture
-        )
+        mixtures = () if self.feasible_set.mixture is None else (self.feasible_set.mixture,)
+        return Factors(tuple(self.feasible_set.columns), levels, low, high, mixtures)
 
     @property
     def is_finite(self) -> bool:

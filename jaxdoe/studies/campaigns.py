@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
 
-from jaxdoe.data.checks import suggestion, whole_number
-from jaxdoe.designs.summary import Summarised, described_model
+from jaxdoe.data.checks import one_of, whole_number
+from jaxdoe.designs.summary import Summarised
 from jaxdoe.plots.curves import error_curves, error_histograms
 from jaxdoe.problem.posterior import Posterior
+from jaxdoe.runtime.compiling import platform
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.studies.quantiles import FIELDS, shown_sizes, spread_of
 from jaxdoe.studies.rehearsal import Plan, Rehearsal
 
@@ -40,12 +41,9 @@ class Campaigns(Summarised):
 
     def campaign(self, strategy: str, draw: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """One replicate's added runs, as positions in the candidates, and all its runs' noise."""
-        if strategy not in self._plans:
-            raise ValueError(
-                f"There is no strategy {strategy!r}. {suggestion(strategy, self._plans)}"
-            )
+        one_of(strategy, self._plans, "strategy")
         tile, lane = divmod(whole_number(draw, "draw", 0), self._rehearsal.tile)
-        with jax.enable_x64(True):
+        with guarded():
             noise, random = self._rehearsal.chances(tile * self._rehearsal.tile)
             picks = self._rehearsal.picks(self._plans[strategy], noise, random)[-1]
         return np.asarray(picks)[lane], np.asarray(noise)[lane]
@@ -54,9 +52,7 @@ class Campaigns(Summarised):
         self, kind: str = "curves", *, added: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw the mean IQE as `"curves"`, or its `"histogram"` after `added` runs, or all."""
-        if kind not in _PLOTS:
-            raise ValueError(f"There is no plot {kind!r}. {suggestion(kind, _PLOTS)}")
-        if kind == "curves":
+        if one_of(kind, _PLOTS, "plot") == "curves":
             return error_curves(self.table, ax)
         steps = self._rehearsal.steps
         added = steps if added is None else whole_number(added, "added", 0)
@@ -85,13 +81,13 @@ def tabulated(
     columns |= dict(zip(["iqe", *FIELDS[1:]], spread_of(errors.reshape(-1, draws)).T, strict=True))
     del columns["estimable"]
     errors.setflags(write=False)
-    summary = {"model": described_model(posterior.candidates.model), **posterior.summary()}
+    summary = posterior.candidates.summary() | posterior.summary()
     summary |= {"estimator": "linear" if rehearsal.process is None else "gp", "region": region}
     return Campaigns(
         pandas.DataFrame(columns),
         dict(zip(plans, errors, strict=True)),
         f"Sequential study: mean IQE of {draws:,} campaigns from {len(posterior.runs):,} runs",
-        summary | {"device": jax.default_backend()},
+        summary | {"device": platform()},
         rehearsal,
         dict(plans),
     )

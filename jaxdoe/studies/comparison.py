@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
 from jaxdoe.data.checks import listing, whole_number
-from jaxdoe.designs.summary import Summarised, described_factors, described_model
+from jaxdoe.designs.summary import Summarised
 from jaxdoe.plots.curves import learning_curves
+from jaxdoe.runtime.compiling import platform
+from jaxdoe.runtime.guard import guarded
 from jaxdoe.studies.quantiles import FIELDS, over_splits, shown_sizes, spread_of
 from jaxdoe.studies.replicates import drawn
 from jaxdoe.studies.trial import Trial
@@ -59,7 +60,7 @@ class Study(Summarised):
     ) -> np.ndarray | None:
         """The positions in the data of a design's runs; None if there could be no such design."""
         if design in self._random and 0 < n <= len(candidates := self.split(split)[0]):
-            with jax.enable_x64(True):
+            with guarded():
                 picks = drawn(self._trial.key(split), draw, len(candidates), 1, int(n))
             return candidates[np.asarray(picks)[:, 0]]
         key = (design, estimator or self.table.estimator.iloc[-1], split, n)
@@ -112,18 +113,18 @@ def tabulated(
     columns = {"design": labels, "estimator": names, "n": np.tile(sizes, len(pairs))}
     columns |= dict(zip(["rmse", *FIELDS[1:]], np.concatenate(figures).T, strict=True))
     candidates, rows = trial.posterior.candidates, len(trial.posterior.y)
-    summary = {
-        "factors": described_factors(candidates.factors),
-        "model": described_model(candidates.model),
+    summary = candidates.summary() | {
         "splits": f"{splits:,} of {rows - trial.tests:,} candidates and {trial.tests:,} test rows",
     }
     if random:
         summary["random"] = f"the mean of {draws:,} designs"
     title = f"Study: {_score_name(trial)} by number of runs"
     designs = {key: rows for key, (rows, _) in picks.items()}
-    summary["device"] = jax.default_backend()
+    summary["device"] = platform()
     return Study(pandas.DataFrame(columns), title, summary, trial, designs, random)
 
 
 def _score_name(trial: Trial) -> str:
-    return "test RMSE" + (f" of {trial.response}" if trial.response else "")
+    left = trial.posterior.candidates.model.left_side
+    response = str(left.node) if left else trial.posterior.made.response
+    return "test RMSE" + (f" of {response}" if response else "")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxdoe.data.checks import positive_number, suggestion, whole_number
+from jaxdoe.data.checks import one_of, positive_number, whole_number
 
 if TYPE_CHECKING:
     import pandas
@@ -41,8 +41,7 @@ def simulated_refineries(
     """
     import pandas
 
-    if catalyst not in _CATALYSTS:
-        raise ValueError(f"There is no catalyst {catalyst!r}. {suggestion(catalyst, _CATALYSTS)}")
+    one_of(catalyst, _CATALYSTS, "catalyst")
     heterogeneity = positive_number(heterogeneity, "heterogeneity", or_zero=True)
     model_error = positive_number(model_error, "model_error", or_zero=True)
     rows, is_new = whole_number(rows, "rows"), catalyst == "new"

@@ -14,11 +14,11 @@ from jaxdoe.core.covariance import Runs
 from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.replicates import nested_errors
 from jaxdoe.core.risk import Nodes
-from jaxdoe.problem.nodes import Quadrature
 from jaxdoe.problem.posterior import Posterior
-from jaxdoe.problem.regression import square_root
+from jaxdoe.problem.region import Quadrature
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
+from jaxdoe.runtime.rank import square_root
 from jaxdoe.studies.replicates import Process, kriged_errors, principal
 from jaxdoe.studies.scheduling import tile_size
 from jaxdoe.studies.trial import replicate_keys

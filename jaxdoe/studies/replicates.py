@@ -15,11 +15,10 @@ from jaxdoe.core.replicates import (
     process_errors,
     random_design,
 )
-from jaxdoe.problem.estimability import is_estimable
-from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
+from jaxdoe.runtime.rank import has_full_rank, square_root
 from jaxdoe.studies.scheduling import tile_size
 from jaxdoe.studies.trial import Trial, replicate_keys
 
@@ -141,7 +140,7 @@ def _refit(
     for size in np.flatnonzero(missing.any(1))[::-1]:
         lanes = np.flatnonzero(missing[size])
         rows = designs[: trial.sizes[size], lanes].T
-        regular = is_estimable(posterior.candidates, posterior.terms[rows])
+        regular = has_full_rank(posterior.terms[rows], posterior.candidates.noise)
         missing[:, lanes[~regular]] = False
         folded = np.asarray(np.linalg.qr(_rows(trial, rows[regular], basis), "r"))[:, : len(basis)]
         coefficients = np.linalg.solve(folded[..., :-1], folded[..., -1:])

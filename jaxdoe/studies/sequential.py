@@ -4,19 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.data.checks import whole_number
-from jaxdoe.data.table import matching
-from jaxdoe.designs.design import runs_of
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.blocks import planned_blocks
-from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.data.table import read_once
+from jaxdoe.data.types import Numbers, TableLike
+from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.discrepancy import KernelLike
 from jaxdoe.problem.estimability import observed_root
-from jaxdoe.problem.nodes import Quadrature, quadrature
 from jaxdoe.problem.posterior import Posterior, posterior_of, read_estimator, with_error
-from jaxdoe.problem.regression import regression
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.reading import read_problem
+from jaxdoe.problem.region import Quadrature
+from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_memory
 from jaxdoe.runtime.progress import Progress, shown
@@ -26,26 +28,27 @@ from jaxdoe.space import Space
 from jaxdoe.studies.campaigns import Campaigns, tabulated
 from jaxdoe.studies.rehearsal import Plan, campaign_errors, rehearsal
 from jaxdoe.studies.scheduling import portions, results
-from jaxdoe.studies.strategies import checked_picks, read_strategies
+from jaxdoe.studies.strategies import Strategies, checked_picks, read_strategies
+from jaxdoe.studies.trial import ExecutorLike
 
 STRATEGIES = ("random", "evenly-spaced", "unconditioned", "conditioned")
 
 
 def sequential_study(
-    target: Callable[[np.ndarray], Any],
-    candidates: Any,
+    target: Callable[[np.ndarray], Numbers],
+    candidates: TableLike,
     *,
-    existing: Any,
+    existing: TableLike,
     steps: int,
-    kernel: Any,
+    kernel: KernelLike,
     noise_variance: float,
-    model: ModelArgument = None,
-    strategies: Any = None,
+    model: ModelLike = None,
+    strategies: Strategies | None = None,
     estimator: str = "linear",
-    region: Any = None,
+    region: TableLike | Space | None = None,
     draws: int = 1000,
     seed: int = 0,
-    executor: Any = None,
+    executor: ExecutorLike | None = None,
     chunk: int | None = None,
     progress: Progress | None = None,
 ) -> Campaigns:
@@ -81,11 +84,21 @@ def sequential_study(
     if kernel is None or isinstance(kernel, type) or noise_variance is None:
         raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
     with guarded():
-        pool = read_candidates(candidates, model, None, whole=True)
-        first = matching(runs_of(existing), pool.factors, "existing")
-        posterior = posterior_of(pool, None, first, np.full(len(first), np.nan))
+        table = read_once(candidates)
+        problem = read_problem(table, 1, model, None, existing, region=region, all_columns=True)
+        pool, left = problem.candidates, problem.candidates.model.left_side
+        if (
+            not pool.model.is_linear
+            or problem.existing.block_count > 1
+            or (left and not left.is_plain)
+        ):
+            raise ValueError(
+                "A sequential study needs a model that is linear in its coefficients, with no "
+                "transformed response, and existing runs with no blocks."
+            )
+        posterior = posterior_of(pool, None, problem.existing)
         observed_root(pool, posterior.terms, "existing runs")
-        nodes = quadrature(region, pool, np.random.default_rng(seed))
+        nodes = problem.region.quadrature(np.random.default_rng(seed))
         posterior = with_error(posterior, estimator, kernel, noise_variance, nodes.points)
         shared = rehearsal(target, posterior, nodes, estimator, steps, seed)
 
@@ -101,12 +114,15 @@ def sequential_study(
     def plan(strategy: Any) -> Plan:
         if callable(strategy):
             return [
-                checked_picks(strategy(candidates, n), n, len(rows)) for n in range(1, steps + 1)
+                checked_picks(strategy(nw.to_native(table, pass_through=True), n), n, len(rows))
+                for n in range(1, steps + 1)
             ]
         if strategy == "evenly-spaced":
             return [_evenly_spaced(rows, n) for n in range(1, steps + 1)]
         return (
-            [_unconditioned(posterior, nodes, steps)] if strategy == "unconditioned" else strategy
+            [_unconditioned(problem, posterior, nodes, steps)]
+            if strategy == "unconditioned"
+            else strategy
         )
 
     plans = {label: plan(strategy) for label, strategy in chosen.items()}
@@ -121,13 +137,15 @@ def sequential_study(
     return tabulated(shared, posterior, plans, errors, nodes.description)
 
 
-def _unconditioned(posterior: Posterior, nodes: Quadrature, steps: int) -> np.ndarray:
+def _unconditioned(
+    problem: Problem, posterior: Posterior, nodes: Quadrature, steps: int
+) -> np.ndarray:
     """Each run is the candidate of least `risk` without the responses."""
     pool, made, picks = posterior.candidates, posterior.runs, []
     with guarded():
         for _ in range(steps):
-            now = replace(posterior_of(pool, None, made, None), error=posterior.error)
-            problem = regression(pool, None, made, planned_blocks(None, 1, False))
+            problem = replace(problem, existing=PastRuns.of(made))
+            now = replace(posterior_of(pool, None, problem.existing), error=posterior.error)
             risks = survey(risk_objective(now, "linear", nodes, nodes.points, made, 1), problem)
             picks.append(np.argmax(risks <= risks.min() * (1 + LEVEL)))
             made = np.vstack([made, pool.chunks.take(np.array(picks[-1:]))])

@@ -1,19 +1,23 @@
 """The designs that a study compares with random ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from jaxdoe.data.checks import suggestion
+from jaxdoe.data.types import SupportsArray
 from jaxdoe.designs.design import Design
 from jaxdoe.designs.kennard_stone import kennard_stone
 from jaxdoe.designs.optimal import optimal
 from jaxdoe.designs.robust import robust
 from jaxdoe.studies.trial import Trial
 
-Strategy = str | Callable[..., Any]
+Strategy = str | Callable[..., Design | SupportsArray | Sequence[int]]
+"""A name, or a function of the candidates and n that returns a `Design` or positions."""
+
+Strategies = Strategy | Iterable[Strategy] | Mapping[str, Strategy]
 
 
 def _kennard_stone(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
@@ -21,8 +25,10 @@ def _kennard_stone(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> De
 
 
 def _optimal(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
-    prior = trial.keywords(estimator)["prior"]
-    return optimal(trial.table(rows), n, model=trial.model, prior=prior, seed=trial.seed)
+    given = trial.keywords(estimator)
+    return optimal(
+        trial.table(rows), n, model=given["model"], prior=given["prior"], seed=trial.seed
+    )
 
 
 def _robust(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
@@ -33,7 +39,7 @@ BUILT_IN = {"kennard-stone": _kennard_stone, "optimal": _optimal, "robust": _rob
 DESIGNS = ("random", *BUILT_IN)
 
 
-def read_strategies(given: Any, known: tuple[str, ...], role: str) -> dict[str, Strategy]:
+def read_strategies(given: Strategies, known: tuple[str, ...], role: str) -> dict[str, Strategy]:
     """Names and functions by their labels, from one of them, a list or a dict."""
     given = [given] if isinstance(given, str) or callable(given) else given
     if isinstance(given, Mapping):

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from jaxdoe.data.checks import positive_number, whole_number
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.candidates import read_candidates
+from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.posterior import posterior_of
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.responses import read_responses, response_name
+from jaxdoe.problem.reading import read_observations
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_memory
 from jaxdoe.runtime.progress import Progress, shown
@@ -20,24 +19,24 @@ from jaxdoe.studies.comparison import Study, tabulated
 from jaxdoe.studies.quantiles import spread_of
 from jaxdoe.studies.replicates import methods, random_errors
 from jaxdoe.studies.scheduling import portions, results
-from jaxdoe.studies.strategies import DESIGNS, chosen_errors, read_strategies
-from jaxdoe.studies.trial import ESTIMATORS, Trial
+from jaxdoe.studies.strategies import DESIGNS, Strategies, chosen_errors, read_strategies
+from jaxdoe.studies.trial import ESTIMATORS, ExecutorLike, Trial
 
 
 def study(
-    data: Any,
-    y: Any,
+    data: TableLike,
+    y: Responses,
     *,
     sizes: Iterable[int],
-    designs: Any = DESIGNS,
-    estimators: Any = None,
-    model: ModelArgument = None,
+    designs: Strategies = DESIGNS,
+    estimators: str | Iterable[str] | None = None,
+    model: ModelLike = None,
     prior: Prior | None = None,
     draws: int = 1000,
     test: float = 0.4,
     splits: int = 1,
     seed: int = 0,
-    executor: Any = None,
+    executor: ExecutorLike | None = None,
     chunk: int | None = None,
     progress: Progress | None = None,
 ) -> Study:
@@ -129,12 +128,19 @@ def _read_estimators(estimators: Any, prior: Prior | None) -> tuple[str, ...]:
 
 
 def _trial(
-    data: Any, y: Any, model: Any, prior: Any, names: Any, sizes: Any, test: Any, seed: int
+    data: TableLike,
+    y: Responses,
+    model: ModelLike,
+    prior: Prior | None,
+    names: tuple[str, ...],
+    sizes: Any,
+    test: float,
+    seed: int,
 ) -> Trial:
-    response = response_name(y, data, model, prior)
-    table = read_candidates(data, model, prior, "data", response)
-    rows = np.asarray(table.table.values, dtype=float)
-    responses = read_responses(y, data, len(rows), "data")
+    problem, given = read_observations(data, y, model, prior, "data")
+    rows, responses = problem.existing.rows, problem.existing.y
+    if problem.existing.block_count > 1:
+        raise ValueError("data has blocks, which a study cannot use. Give its runs alone.")
     if np.isnan(responses).any():
         raise ValueError(
             f"y is missing in row {np.isnan(responses).argmax()} (counting from 0). A study needs "
@@ -149,11 +155,7 @@ def _trial(
             f"sizes must be from 1 to the number of candidates, and {tests:,} test rows leave "
             f"{max(len(rows) - tests, 0):,} of {len(rows):,}. Lower sizes or test."
         )
-    posterior = posterior_of(table, prior, rows, responses)
-    if "gp" in names and prior is not None and prior.source is not None:
-        posterior = replace(posterior, error=prior.source.error)
-    given = table.table.source
-    if isinstance(given, nw.DataFrame) and response in given.columns:
-        given = given.drop(response)
-    model = prior.source.model if prior is not None and prior.source is not None else model
-    return Trial(posterior, given, response, model, np.unique(sizes), tests, seed)
+    posterior = posterior_of(problem.candidates.detached(), problem.prior, problem.existing)
+    if "gp" in names and problem.prior is not None:
+        posterior = replace(posterior, error=problem.prior.error)
+    return Trial(posterior, prior, given, np.unique(sizes), tests, seed)

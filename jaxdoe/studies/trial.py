@@ -1,16 +1,25 @@
 """A table with responses, and its splits into candidates and test rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdoe.analysis.fit import fitted
-from jaxdoe.model.model import ModelArgument
-from jaxdoe.problem.estimability import is_estimable
+from jaxdoe.analysis.predictor import solved
 from jaxdoe.problem.posterior import Posterior, posterior_of
+from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.runs import PastRuns
+from jaxdoe.runtime.rank import has_full_rank
+
+
+class ExecutorLike(Protocol):
+    """A Dask client, or an executor from `concurrent.futures`."""
+
+    def submit(self, function: Callable[..., object], /, *arguments: object) -> object: ...
+
 
 ESTIMATORS = ("least-squares", "transfer", "gp")
 
@@ -19,13 +28,12 @@ ESTIMATORS = ("least-squares", "transfer", "gp")
 class Trial:
     """What every task of a study shares. `posterior` holds all the rows.
 
-    `given` is the user's table without the column `response`.
+    `given` is the user's table without the responses.
     """
 
     posterior: Posterior
+    prior: Prior | None
     given: Any
-    response: str | None
-    model: ModelArgument
     sizes: np.ndarray
     tests: int
     seed: int
@@ -45,25 +53,27 @@ class Trial:
 
     def keywords(self, estimator: str) -> dict[str, Any]:
         """Those of `fit` and `robust`."""
-        prior = None if estimator == "least-squares" else self.posterior.prior
+        prior = None if estimator == "least-squares" else self.prior
         kind = "gp" if estimator == "gp" else "linear"
-        return {"model": self.model, "prior": prior, "estimator": kind}
+        return {"model": self.posterior.candidates.model.given, "prior": prior, "estimator": kind}
 
     def can_fit(self, rows: np.ndarray, estimator: str) -> bool:
         has_prior = self.keywords(estimator)["prior"] is not None
-        return has_prior or is_estimable(self.posterior.candidates, self.posterior.terms[rows])
+        return has_prior or bool(
+            has_full_rank(self.posterior.terms[rows], self.posterior.candidates.noise)
+        )
 
     def rmse(self, rows: np.ndarray, test: np.ndarray, estimator: str) -> float:
         """The test error of `fit` on these rows; NaN if they cannot be fitted."""
         if not self.can_fit(rows, estimator):
             return np.nan
         # The whole table's coding, since a few rows may lack a level or hide a mixture.
-        posterior, keywords = self.posterior, self.keywords(estimator)
-        own = posterior_of(
-            posterior.candidates, keywords["prior"], posterior.runs[rows], posterior.y[rows]
-        )
-        predicted = fitted(own, keywords["estimator"]).predict(self.table(test))
-        return float(np.sqrt(np.mean((predicted - posterior.y[test]) ** 2)))
+        whole, keywords = self.posterior, self.keywords(estimator)
+        made = PastRuns.of(whole.runs[rows], whole.y[rows])
+        own = posterior_of(whole.candidates, keywords["prior"] and whole.prior, made)
+        _, predictor = solved(own, keywords["estimator"])
+        predicted = predictor.chunks(whole.runs[test]).map(predictor.mean)
+        return float(np.sqrt(np.mean((predicted - whole.y[test]) ** 2)))
 
 
 def replicate_keys(key: Any, first: Any, count: int) -> jax.Array:

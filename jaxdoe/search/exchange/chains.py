@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdoe.core.exchange import LEAVE_BAN, RETURN_BAN, Bans, Supply
-from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.chunks import leading
 from jaxdoe.runtime.devices import Values, fetched
 from jaxdoe.runtime.padding import padded
+from jaxdoe.runtime.rank import square_root
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.pace import pace_for
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer

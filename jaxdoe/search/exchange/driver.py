@@ -8,10 +8,12 @@ renew those, and prove at the end that no swap is left.
 import numpy as np
 
 from jaxdoe.core.criteria import Screened
+from jaxdoe.problem.candidates import Chosen
+from jaxdoe.problem.criteria import Objective
+from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.exchange.chains import Chains, Offers
-from jaxdoe.search.exchange.moves import confirm, interchange
-from jaxdoe.search.exchange.polish import polish
+from jaxdoe.search.exchange.moves import confirm, interchange, leave_lattice
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
 from jaxdoe.search.exchange.sources import CandidateSource, Pool, SpaceSource, TableSource
 from jaxdoe.search.exchange.starts import Starts
@@ -22,13 +24,39 @@ _WANDERING = 0.5
 
 
 def exchange_search(
+    objective: Objective,
+    effort: int,
+    random: np.random.Generator,
+    order: np.random.Generator,
+    progress: Progress = silent,
+    start: np.ndarray | None = None,
+) -> tuple[Chosen, float]:
+    """The best runs that are found, block by block and in a random `order`, and their value."""
+    problem = objective.problem
+    spanning = spanning_rows(problem)
+    require_enough_runs(problem)
+    scorer = SwapScorer(objective)
+    source = TableSource(scorer) if problem.candidates.is_listed else SpaceSource(scorer, random)
+    given = None if start is None else scorer.state(start, source.terms_of(start))
+    best = _legs(scorer, source, spanning, effort, random, progress, given)
+    # The order depends on the seed and the runs alone, not on the path that found them.
+    design = best.design[np.lexsort([best.design, scorer.labels])]
+    shuffled = (
+        np.lexsort([order.random(problem.n), scorer.labels])
+        if start is None
+        else order.permutation(problem.n)
+    )
+    return source.chosen(design[shuffled]), objective.value(best.basis)
+
+
+def _legs(
     scorer: SwapScorer,
     source: CandidateSource,
     spanning: np.ndarray,
     effort: int,
     random: np.random.Generator,
     progress: Progress,
-    given: DesignState | None = None,
+    given: DesignState | None,
 ) -> DesignState:
     """The best of `effort` legs, each of which ends on a local optimum over all candidates.
 
@@ -120,7 +148,7 @@ class _Exchange:
     def _confirmed(self, state: DesignState, pool: Pool) -> DesignState:
         """A swap that the chains overlooked is most often in the pool, so that comes first."""
         found = state
-        if isinstance(self.source, TableSource) and not self.source.is_small:
+        if self.scorer.problem.candidates.is_listed and not self.source.is_small:
             found = confirm(self.scorer, self.source, state, self.source.nearby(state))
         return confirm(self.scorer, self.source, state, pool) if found is state else found
 
@@ -128,7 +156,7 @@ class _Exchange:
         """On a space with ranges, leave the lattice. The search itself goes on from `state`."""
         if not isinstance(self.source, SpaceSource) or self.source.domain.is_finite:
             return state
-        polished = polish(self.scorer, self.source, state)
+        polished = leave_lattice(self.scorer, self.source, state)
         # Rounding to a dial's steps can leave a better setting one click away.
         has_dials = len(self.source.domain.dials.columns) > 0
         return self.settle(polished) if has_dials and polished is not state else polished

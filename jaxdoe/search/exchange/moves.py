@@ -1,16 +1,29 @@
-"""Moves that the chains cannot make or cannot vouch for, tried one at a time."""
+"""Moves that the chains cannot make or vouch for: between blocks, screened, or off the lattice."""
 
 from collections import deque
+from collections.abc import Callable
+from dataclasses import field
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jaxdoe.core.criteria import Criterion
+from jaxdoe.core.information import factor_of, information
+from jaxdoe.core.numerics import matmul
 from jaxdoe.runtime.chunks import leading
+from jaxdoe.runtime.devices import Values
+from jaxdoe.runtime.padding import padded
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
-from jaxdoe.search.exchange.sources import CandidateSource, Pool
+from jaxdoe.search.exchange.sources import CandidateSource, Pool, SpaceSource
+from jaxdoe.search.polish import Loss, polish
 
 _AT_ONCE = 8192
 _PATIENCE, _MEMORY = 12, 3
+_STEPS, _FIRST_RATE, _LAST_RATE = 400, 0.02, 1e-7
+# Less than this is not worth giving up round numbers for.
+_WORTHWHILE = 1e-8
 
 
 def interchange(scorer: SwapScorer, state: DesignState) -> DesignState:
@@ -89,4 +102,62 @@ def _first_better(
             return found
         # G was misled by watching only part of its region. It now watches the rows at fault too.
         waiting, seen = waiting[waiting != best], scorer.state(state.design, state.runs) or state
+    return state
+
+
+class _CriterionLoss(Loss):
+    """In a state's basis. `shifts` holds each run's block effects, and `live` is 0 for padding."""
+
+    criterion: Criterion
+    terms: Callable[[jax.Array], jax.Array]
+    basis: Values
+    shifts: Values
+    live: Values
+    base: Values
+    has_slopes: bool = field(metadata={"static": True})
+
+    style = "quick"
+
+    def features(self, points: jax.Array) -> jax.Array:
+        return self.terms(points)
+
+    def is_smooth(self) -> bool:
+        return self.has_slopes
+
+    def __call__(self, features: jax.Array, step: jax.Array, rate: jax.Array) -> jax.Array:
+        runs, base = matmul(features, self.basis) + self.shifts, self.base
+        factor = factor_of(matmul(base.mT, base) + information(runs, self.live))
+        # The state's M is the identity, so this only scales the criterion.
+        unit = self.criterion.unit(jnp.broadcast_to(jnp.eye(base.shape[-1]), base.shape))
+        return unit.relaxed(factor, 3 * rate)
+
+
+def leave_lattice(scorer: SwapScorer, source: SpaceSource, state: DesignState) -> DesignState:
+    """`state` with its continuous factors at a nearby optimum; itself if that is no better."""
+    candidates, n = scorer.problem.candidates, len(state.design)
+    model, slots = candidates.model, scorer.slots_for(n)
+    # G watches only part of its region, which has to be renewed as the runs move. And what is not
+    # a polynomial may have its optimum on a scale that the first steps jump over.
+    passes = 3 if scorer.objective.kind.is_kinked else 1 if model.is_polynomial else 2
+    for turn in range(passes):
+        views = [scorer.view(state, block) for block in range(scorer.blocking.count)]
+        shifts = np.array([view.shift for view in views])[padded(scorer.labels, slots)]
+        loss = _CriterionLoss(
+            state.criterion,
+            model.terms,
+            views[0].basis,
+            shifts if candidates.is_stacked else shifts[:, 0],
+            1.0 * (np.arange(slots) < n),
+            scorer.problem.base @ state.basis,
+            model.has_slopes(len(candidates.factors.names)),
+        )
+        rates = np.geomspace(_FIRST_RATE / 30 ** (turn / max(passes - 1, 1)), _LAST_RATE, _STEPS)
+        options = [state]
+        for points in polish(loss, candidates, source.points(state.design), slots, rates):
+            rows = source.enrol(points)
+            if (source.left(rows, rows) >= 0).all():
+                runs = scorer.blocking.attach(source.terms_of(rows), scorer.labels)
+                options.append(scorer.changed(state, slice(None), rows, runs))
+        least = min(option.loss for option in options)
+        state = next(option for option in options if option.loss <= least + _WORTHWHILE)
     return state

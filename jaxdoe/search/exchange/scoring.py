@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxdoe.core.criteria import Criterion
-from jaxdoe.problem.criteria import Objective
-from jaxdoe.problem.regression import Regression
+from jaxdoe.problem.criteria import Objective, Watchlist
 from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
@@ -34,7 +33,8 @@ class DesignState:
 class SwapScorer:
     """Measures designs and swaps for one problem and objective."""
 
-    def __init__(self, problem: Regression, objective: Objective) -> None:
+    def __init__(self, objective: Objective) -> None:
+        problem, self.watchlist = objective.problem, Watchlist(objective)
         self.problem, self.objective, self.blocking = problem, objective, problem.blocking
         self.labels = problem.blocking.labels
         self.block_slots = self.slots_for(int(np.bincount(self.labels).max()))
@@ -51,7 +51,7 @@ class SwapScorer:
         basis = self.problem.basis(runs)
         if basis is None:
             return None
-        criterion, loss = self.objective.at(basis)
+        criterion, loss = self.watchlist.at(basis)
         return DesignState(design, runs, basis, criterion.rebased(basis), loss)
 
     def changed(

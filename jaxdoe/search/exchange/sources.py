@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxdoe.core.criteria import Screened
 from jaxdoe.data.copies import first_copies
-from jaxdoe.problem.availability import Availability
+from jaxdoe.problem.candidates import Chosen
 from jaxdoe.runtime.chunks import Chunks, leading
 from jaxdoe.runtime.devices import Values, assigned, fetched, positions
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer, best_block
@@ -54,6 +54,10 @@ class CandidateSource(ABC):
     def reachable(self, state: DesignState) -> Pool:
         """Every candidate that could help."""
 
+    @abstractmethod
+    def chosen(self, design: np.ndarray) -> Chosen:
+        """A finished design as the user's runs."""
+
     def favour(self, pool: Pool, gains: Values) -> None:  # noqa: B027
         """Hear how everything `reachable` scored."""
 
@@ -66,12 +70,12 @@ class CandidateSource(ABC):
 class TableSource(CandidateSource):
     """Keeps a pool of the most promising rows, so that few passes go over the whole table."""
 
-    def __init__(self, scorer: SwapScorer, availability: Availability) -> None:
-        self.scorer, self.availability = scorer, availability
+    def __init__(self, scorer: SwapScorer) -> None:
+        self.scorer, self.availability = scorer, scorer.problem.availability()
         self.chunks = scorer.fitted(scorer.problem.candidates.inputs)
         self.pool_size = max(_POOL, 4 * len(scorer.labels))
         self.is_small = self.chunks.count <= self.pool_size
-        self.usable = availability.counts > 0
+        self.usable = self.availability.counts > 0
         self.spent = np.flatnonzero(~self.usable)
         self.count = self.chunks.count - len(self.spent)
         self.pool = self._pool(np.flatnonzero(self.usable)) if self.is_small else None
@@ -113,6 +117,10 @@ class TableSource(CandidateSource):
         if not self.is_small:
             self.pool = self._pool(pool.numbers(leading(best_block(gains), self.pool_size)))
 
+    def chosen(self, design: np.ndarray) -> Chosen:
+        indices = self.availability.indices(design)
+        return self.scorer.problem.candidates.chosen(indices, self.points(design))
+
     def _of_usable(self, scores: Values) -> Values:
         return assigned(best_block(scores), self.spent, -np.inf)
 
@@ -124,20 +132,14 @@ class TableSource(CandidateSource):
 class SpaceSource(CandidateSource):
     """Offers the points one move away from the design's runs, and numbers those that get used."""
 
-    def __init__(
-        self,
-        scorer: SwapScorer,
-        existing: np.ndarray,
-        replicates: bool,
-        random: np.random.Generator,
-    ) -> None:
-        self.scorer, self.random, self.replicates = scorer, random, replicates
+    def __init__(self, scorer: SwapScorer, random: np.random.Generator) -> None:
+        self.scorer, self.random, self.replicates = scorer, random, scorer.problem.replicates
         self.candidates = scorer.problem.candidates
-        assert self.candidates.space is not None
-        self.domain = self.candidates.space.domain
+        assert self.candidates.domain is not None
+        self.domain = self.candidates.domain
         self._numbers: dict[bytes, int] = {}
         self._points: list[np.ndarray] = []
-        self._made = len(np.unique(self.enrol(existing)))
+        self._made = len(np.unique(self.enrol(scorer.problem.existing.rows)))
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         return np.array([self._points[row] for row in rows])
@@ -166,6 +168,9 @@ class SpaceSource(CandidateSource):
     def reachable(self, state: DesignState) -> Pool:
         runs = self.points(np.unique(state.design))
         return self._pool(np.concatenate([runs, self.domain.neighbours(runs, None)]))
+
+    def chosen(self, design: np.ndarray) -> Chosen:
+        return self.candidates.chosen(None, self.points(design))
 
     def _fresh(self, count: int) -> np.ndarray:
         """Random points. Only a polynomial is sure to do nothing between those of the lattice."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
+from jaxdoe.problem.estimability import singular_designs, typical_runs
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.chains import supply
@@ -18,14 +19,10 @@ class Starts:
 
     def __init__(self, scorer: SwapScorer, source: CandidateSource, spanning: np.ndarray) -> None:
         self.scorer, self.source = scorer, source
-        n, blocking = len(scorer.labels), scorer.blocking
-        sample = scorer.problem.candidates.terms_of(spanning)
-        runs = [blocking.attach(sample, np.full(len(sample), b)) for b in range(blocking.count)]
-        typical = scorer.state(
-            spanning, np.concatenate(runs) * np.sqrt(n / len(sample) / len(runs))
-        )
+        n = scorer.problem.n
+        typical = scorer.state(spanning, typical_runs(scorer.problem, spanning))
         if typical is None:
-            raise _singular(scorer)
+            raise singular_designs(scorer.problem)
         self.basis = typical.basis
         self.rows = source.start_rows(typical, max(256, 2 * n))
         if (most := int(source.limits(self.rows).sum())) < n:
@@ -66,7 +63,7 @@ class Starts:
         chosen = np.asarray(designs)[:, np.argsort(order)]
         states = [scorer.state(rows[positions[choices]], runs[choices]) for choices in chosen]
         if not any(states):
-            raise _singular(scorer)
+            raise singular_designs(scorer.problem)
         return [state for state in states if state]
 
 
@@ -74,12 +71,3 @@ def _widened(rows: np.ndarray) -> np.ndarray:
     """With terms of zeros, which change no start, so that models of like size share a program."""
     spare = -rows.shape[-1] % _TERMS if rows.ndim == 2 else 0
     return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, spare)])
-
-
-def _singular(scorer: SwapScorer) -> ValueError:
-    if scorer.blocking.effects.size:
-        return ValueError("No design separates the model from these blocks. Use fewer blocks.")
-    return ValueError(
-        "Every design is singular to working precision: the terms are nearly aliased, or the prior "
-        "is too vague to make up for the runs. Add runs, drop terms, or tighten the prior."
-    )

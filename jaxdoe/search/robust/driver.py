@@ -1,18 +1,24 @@
 """Greedy choice and exchange on a pool of rows, which passes over a long table renew."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.risk import Risk, Sites
 from jaxdoe.core.risk.batch import Batch, begin, visit
+from jaxdoe.data.copies import first_copies
+from jaxdoe.problem.candidates import Chosen
+from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
+from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.chunks import Chunks, chunk_rows, leading
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.progress import Progress, portion, silent
+from jaxdoe.search.polish import Loss, polish
 from jaxdoe.search.robust.objective import Features, RiskObjective, risks_after, sites_of, slots_for
 
-POOL = 2048
+_POOL = 2048
 _ROUGH_NODES = 128
 _MOST_SWEEPS, _LEFT = 30, 0.75
 # A long table is screened in this many interleaved parts, with a sweep after each.
@@ -22,13 +28,16 @@ _ROWS_A_SCREEN = 2**18
 _RESTART_WORK, _MOST_RESTARTS = 2**18, 24
 # Slots times sites that one call may visit, so that a long batch can report and be interrupted.
 _WORK_A_CALL, _MOST_VISITS = 2**26, 128
+_RATES = np.geomspace(0.02, 1e-5, 250)
+# Less than this is not worth giving up round numbers for.
+_WORTHWHILE = 1e-6
 
 _begin, _visit = compiled(begin), compiled(visit, "thorough")
 
 
 def pool_size(n: int) -> int:
     """A table up to this length is searched whole."""
-    return bucket(4 * n, POOL)
+    return bucket(4 * n, _POOL)
 
 
 def partial_pool_size(n: int) -> int:
@@ -37,6 +46,49 @@ def partial_pool_size(n: int) -> int:
 
 
 def robust_search(
+    problem: Problem, objective: RiskObjective, random: np.random.Generator, progress: Progress
+) -> tuple[Chosen, float]:
+    """The best runs that are found, and their risk."""
+    n, candidates = problem.n, problem.candidates
+    require_enough_runs(problem)
+    listed, spanning = candidates.sampled(spanning_rows(problem), pool_size(n), n, random)
+    availability = problem.among(listed).availability()
+    if len(first := np.flatnonzero(availability.counts)) > pool_size(n):
+        first = availability.sample(spanning, partial_pool_size(n), n, random)
+    rows = _exchange(objective, listed.chunks, availability.counts, first, n, random, progress)
+    points = listed.chunks.take(rows)
+    if candidates.is_continuous:
+        points = _polished(problem, objective, points)
+    value = objective.value(points)
+    if problem.basis(candidates.model_matrix(points, "the design")) is None or not value >= 0:
+        raise ValueError(
+            "No design was found that can be fitted. Add runs, drop terms, or give a prior."
+        )
+    return candidates.chosen(availability.indices(rows), points), value
+
+
+class _RiskLoss(Loss):
+    sites: Features
+    risk: Risk
+    live: np.ndarray
+
+    def __call__(self, features: jax.Array, step: jax.Array, rate: jax.Array) -> jax.Array:
+        return jnp.log(self.risk(self.risk.sites(*self.sites(features)), jnp.asarray(self.live)))
+
+
+def _polished(problem: Problem, objective: RiskObjective, runs: np.ndarray) -> np.ndarray:
+    """The runs at a nearby optimum. Without replicates they differ from all others."""
+    n, slots, made = len(runs), bucket(len(runs), 16), problem.existing.rows
+    loss = _RiskLoss(objective.features, objective.searched, 1.0 * (np.arange(slots) < n))
+    options = [runs, *polish(loss, problem.candidates, runs, slots, _RATES)]
+    if not problem.replicates:
+        own = len(made) + np.arange(n)
+        options = [x for x in options if (first_copies(np.vstack([made, x]))[own] == own).all()]
+    risks = np.nan_to_num([objective.value(points) for points in options], nan=np.inf)
+    return options[int(np.argmax(risks <= risks.min() * (1 + _WORTHWHILE)))]
+
+
+def _exchange(
     objective: RiskObjective,
     table: Chunks,
     stock: np.ndarray,

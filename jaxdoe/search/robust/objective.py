@@ -12,14 +12,17 @@ from jaxdoe.core.covariance import Runs
 from jaxdoe.core.numerics import matmul
 from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.risk import LinearRisk, Nodes, ProcessRisk, Risk, Sites
-from jaxdoe.problem.discrepancy import Placed
-from jaxdoe.problem.nodes import Quadrature
-from jaxdoe.problem.posterior import Posterior
-from jaxdoe.problem.regression import square_root
+from jaxdoe.problem.blocks import Blocking
+from jaxdoe.problem.discrepancy import KernelLike, Placed
+from jaxdoe.problem.estimability import spanning_rows
+from jaxdoe.problem.posterior import Posterior, posterior_of, with_error
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.region import Quadrature, read_region
 from jaxdoe.problem.remoteness import NO_GROWTH, Bulk, Growth
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.rank import square_root
 
 # A search passes through designs that cannot be fitted. A prior with this share of the information
 # makes their risk huge but finite, and so does this much weight on terms that the region ignores.
@@ -45,22 +48,25 @@ class Features(Pytree):
 
 @dataclass(frozen=True)
 class RiskObjective:
-    """`variance` is that of a response about the model."""
+    """The risk of more runs, given the `posterior`, as a mean over the nodes of `region`."""
 
+    posterior: Posterior
+    region: Quadrature
     features: Features
     risk: Risk
-    variance: float
 
     @cached_property
     def searched(self) -> Risk:
         """The risk, finite for every design."""
-        risk, vague = self.risk, _VAGUE * np.eye(len(self.features.basis))
+        risk, error = self.risk, self.posterior.error
+        assert error is not None
+        vague, variance = _VAGUE * np.eye(len(risk.moments)), error.variance + error.noise
         information, moments = np.asarray(risk.information), np.asarray(risk.moments)
         risk = replace(risk, moments=moments + vague * np.trace(moments) / len(vague))
         if isinstance(risk, LinearRisk):
-            spread = np.asarray(risk.spread) + vague * self.variance
+            spread = np.asarray(risk.spread) + vague * variance
             return replace(risk, information=information + vague, spread=spread)
-        return replace(risk, information=information + vague / self.variance)
+        return replace(risk, information=information + vague / variance)
 
     def value(self, rows: np.ndarray) -> float:
         """The risk once these runs are made."""
@@ -71,6 +77,23 @@ class RiskObjective:
 
 def slots_for(n: int) -> int:
     return bucket(n, 64)
+
+
+def read_risk(
+    problem: Problem,
+    estimator: str,
+    kernel: KernelLike,
+    noise_variance: float | None,
+    random: np.random.Generator,
+) -> RiskObjective:
+    """The objective of `robust` and `risk`, with the model error that their arguments describe."""
+    candidates, region = problem.candidates, problem.region
+    posterior = posterior_of(candidates, problem.prior, problem.existing)
+    spanning, nodes = candidates.chunks.take(spanning_rows(problem)), region.quadrature(random)
+    own = nodes if region.is_own else read_region(None, candidates).quadrature(random)
+    typical = candidates.typical(own.points)
+    posterior = with_error(posterior, estimator, kernel, noise_variance, typical)
+    return risk_objective(posterior, estimator, nodes, typical, spanning, problem.n)
 
 
 def risk_objective(
@@ -85,11 +108,15 @@ def risk_objective(
     candidates, error = posterior.candidates, posterior.error
     assert error is not None
     usual = candidates.model_matrix(spanning, "the candidates") * np.sqrt(n / len(spanning))
-    basis = np.linalg.inv(square_root(posterior.root, posterior.terms, usual))
+    # The blocks of past runs are more terms, which are zero for new runs and for the region.
+    blocks = Blocking.of(posterior.made.blocks)
+    root, past = blocks.widened(posterior.root), blocks.attach(posterior.terms, blocks.labels)
+    basis = np.linalg.inv(square_root(root, past, blocks.widened(usual)))
+    own, effects = np.split(basis, [len(posterior.mean)])
     # A space is where the user says that the model holds, so none of it is remote.
-    growth = error.growth if candidates.space is None else NO_GROWTH
+    growth = error.growth if candidates.domain is None else NO_GROWTH
     placed, bulk = error.placed(candidates.factors), Bulk.of(typical, candidates.factors)
-    features = Features(placed, candidates.model.terms, basis, error.noise, bulk, growth)
+    features = Features(placed, candidates.model.terms, own, error.noise, bulk, growth)
 
     (nodes, weights, _), count, terms = region, len(posterior.runs), len(basis)
     if not candidates.model.is_polynomial:
@@ -104,22 +131,29 @@ def risk_objective(
         features,
         (padded(nodes, size), padded(weights, size, 0)),
         (padded(posterior.runs, length) if count else posterior.runs, real),
-        (padded(posterior.root @ basis, terms, 0), np.full(terms, posterior.variance)),
+        padded(blocks.effects[blocks.labels] @ effects, length, 0),
+        (padded(root @ basis, terms, 0), np.full(terms, posterior.variance)),
         y if estimator == "linear" else None,
     )
-    return RiskObjective(features, risk, error.variance + error.noise)
+    return RiskObjective(posterior, region, features, risk)
 
 
 @partial(compiled, static_argnums=0)
 def _risk(
-    kind: type[Risk], features: Features, region: Pair, made: Pair, prior: Pair, y: jax.Array | None
+    kind: type[Risk],
+    features: Features,
+    region: Pair,
+    made: Pair,
+    shifts: jax.Array,
+    prior: Pair,
+    y: jax.Array | None,
 ) -> Risk:
     (nodes, weights), (runs, real) = region, made
     places, terms, noise = features(runs)
     past = Runs(
         places,
         real,
-        jnp.concatenate([terms * real[:, None], prior[0]]),
+        jnp.concatenate([(terms + shifts) * real[:, None], prior[0]]),
         jnp.concatenate([noise, prior[1]]),
     )
     return kind.of(features.placed.kernel, Nodes(*features(nodes)[:2], weights), past, y)

@@ -6,15 +6,16 @@ import jax
 import numpy as np
 
 from jaxdoe.core.risk import Risk
-from jaxdoe.problem.estimability import missing_directions, negligible
-from jaxdoe.problem.nodes import MOST_NODES
-from jaxdoe.problem.regression import Regression
+from jaxdoe.problem.estimability import missing_directions
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.region import MOST_NODES
 from jaxdoe.runtime.chunks import chunk_rows
 from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.rank import negligible
 from jaxdoe.search.robust.objective import Features, RiskObjective, risks_after, sites_of
 
 
-def survey(objective: RiskObjective, problem: Regression) -> np.ndarray:
+def survey(objective: RiskObjective, problem: Problem) -> np.ndarray:
     """Infinite for a row that leaves the model unfit."""
     candidates = problem.candidates
     chunks = candidates.chunks.resized(chunk_rows(len(candidates.table), MOST_NODES))
@@ -29,7 +30,9 @@ def survey(objective: RiskObjective, problem: Regression) -> np.ndarray:
         )
     reach = candidates.squared_lengths(candidates.for_width(candidates.inputs, 0), missing)
     risks = chunks.map(_alone, objective.features, objective.risk)
-    return np.where((reach > max(negligible(candidates), 1e-7) ** 2) & (risks >= 0), risks, np.inf)
+    return np.where(
+        (reach > max(negligible(candidates.noise), 1e-7) ** 2) & (risks >= 0), risks, np.inf
+    )
 
 
 @partial(compiled, style="thorough")

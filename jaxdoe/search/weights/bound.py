@@ -4,15 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxdoe.data.copies import unused_rows
-from jaxdoe.problem.availability import Availability
-from jaxdoe.problem.blocks import Blocking
-from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.criteria import Objective
-from jaxdoe.problem.estimability import spanning_rows
-from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.region import WHOLE, Region, listed
-from jaxdoe.problem.regression import regression
+from jaxdoe.problem.estimability import singular_designs, spanning_rows
+from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.search.weights.driver import Schedule, solve
 from jaxdoe.search.weights.measure import Measure, Relaxation
@@ -20,25 +14,14 @@ from jaxdoe.search.weights.measure import Measure, Relaxation
 _ROUGH = 0.01
 
 
-def relaxation_of(
-    candidates: Candidates,
-    criterion: str,
-    prior: Prior | None,
-    existing: np.ndarray,
-    region: Region,
-    n: int,
-    replicates: bool,
-) -> tuple[Relaxation, Measure]:
+def relaxation_of(objective: Objective) -> tuple[Relaxation, Measure]:
     """The problem of weights on listed candidates, and weights to start from.
 
     Every design of n runs is such weights, so none can beat the best of them.
     """
-    problem = regression(candidates, prior, existing, Blocking.of(np.zeros(1, int)))
-    available = unused_rows(candidates.table.values, existing[:0] if replicates else existing)
-    availability = Availability(candidates.chunks, available, n, replicates)
-    relaxation = Relaxation(
-        problem, Objective(criterion, problem, region), n, availability.counts / n
-    )
+    problem = objective.problem
+    availability, n = problem.availability(), problem.n
+    relaxation = Relaxation(objective, availability.counts / n)
     rows = availability.representatives(spanning_rows(problem))
     rows = rows[availability.counts[rows] > 0]
     if availability.counts[rows].sum() < n:
@@ -46,9 +29,7 @@ def relaxation_of(
     weights = np.minimum(relaxation.caps[rows], 1)
     start = relaxation.measure(rows, weights / weights.sum(), _ROUGH)
     if start is None:
-        raise ValueError(
-            "Every design is singular to working precision. Drop terms, or tighten the prior."
-        )
+        raise singular_designs(problem)
     return relaxation, start
 
 
@@ -59,40 +40,35 @@ class Proof:
     Blocks only take information away, so the best design without them bounds the best with them.
     """
 
-    candidates: Candidates
+    problem: Problem
     criterion: str
-    prior: Prior | None
-    existing: np.ndarray
-    region: Region
-    replicates: bool
     runs: np.ndarray
     value: float
 
     def result(self) -> tuple[float, str]:
         """The bound, and a line that says it and what it covers."""
         with guarded():
-            candidates, scope = listed(self.candidates, self.runs)
+            candidates, scope, is_whole = self.problem.candidates.listed(self.runs)
+            problem = self.problem.unblocked(len(self.runs)).among(candidates)
             # Between listed points there are others, so a ban on replicates binds nothing there.
-            replicates = self.replicates or (self.candidates.space is not None and scope != WHOLE)
-            bound = self._bound(candidates, replicates) if 0 < self.value < np.inf else 0.0
+            problem = replace(problem, replicates=problem.replicates or not is_whole)
+            bound = (
+                self._bound(Objective(self.criterion, problem)) if 0 < self.value < np.inf else 0.0
+            )
         shown = np.floor(bound * 1e4 + 1e-6) / 100
         rivals = f"the best {len(self.runs):,} runs by {self.criterion}"
         return bound, f"at least {shown:.2f}% of {rivals} from {scope}"
 
-    def _bound(self, candidates: Candidates, replicates: bool) -> float:
-        n = len(self.runs)
-        relaxation, start = relaxation_of(
-            candidates, self.criterion, self.prior, self.existing, self.region, n, replicates
-        )
-        objective, total = relaxation.objective, n + len(self.existing)
-        ratio = self.value / objective.value(start.basis, total)
+    def _bound(self, objective: Objective) -> float:
+        (relaxation, start), candidates = relaxation_of(objective), objective.problem.candidates
+        ratio = self.value / objective.value(start.basis)
         loss = start.loss + np.log(ratio) * (-1 if objective.kind.higher_is_better else 1)
 
         # The design's own tangent often proves enough, above all for a long design.
         basis = relaxation.problem.basis(candidates.model_matrix(self.runs, "runs"))
         floor = start.floor
         if basis is not None:
-            criterion, own = objective.at(basis)
+            criterion, own = relaxation.watchlist.at(basis)
             scores, slack = relaxation.dual(criterion, basis, _ROUGH)
             floor = max(floor, own / objective.degree - slack)
             start = replace(start, scores=scores) if floor > start.floor else start

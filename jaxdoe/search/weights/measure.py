@@ -9,8 +9,8 @@ from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import weighted
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.core.relaxation import tangent
-from jaxdoe.problem.criteria import Objective
-from jaxdoe.problem.regression import Regression
+from jaxdoe.problem.criteria import Objective, Watchlist
+from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values, assigned, fetched, positions, ranked
 
@@ -41,10 +41,20 @@ class Measure:
 class Relaxation:
     """Weights w ≤ `caps` that sum to 1, with information baseᵀbase + n Σ wᵢfᵢfᵢᵀ."""
 
-    problem: Regression
     objective: Objective
-    n: int
     caps: np.ndarray
+
+    @property
+    def problem(self) -> Problem:
+        return self.objective.problem
+
+    @property
+    def n(self) -> int:
+        return self.problem.n
+
+    @cached_property
+    def watchlist(self) -> Watchlist:
+        return Watchlist(self.objective)
 
     @cached_property
     def spent(self) -> np.ndarray:
@@ -60,7 +70,7 @@ class Relaxation:
         basis = self.problem.basis(weighted(self.runs(rows), np.sqrt(weights)))
         if basis is None:
             return None
-        criterion, loss = self.objective.at(basis)
+        criterion, loss = self.watchlist.at(basis)
         loss /= self.objective.degree
         scores, slack = self.dual(criterion, basis, softness)
         return Measure(rows, weights, basis, criterion, loss, loss - slack, scores)

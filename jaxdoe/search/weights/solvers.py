@@ -10,9 +10,9 @@ from jaxdoe.core.criteria import Criterion
 from jaxdoe.core.information import weighted
 from jaxdoe.core.newton import Iterate, newton_step
 from jaxdoe.core.relaxation import relax
-from jaxdoe.problem.regression import square_root
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.rank import square_root
 from jaxdoe.search.weights.measure import Measure, Relaxation
 
 if TYPE_CHECKING:

@@ -1,13 +1,13 @@
-"""How well a design's own runs, with no prior, estimate each term."""
+"""How well a design's own runs estimate each term, and which terms they confuse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxdoe.core.information import by_draw
-from jaxdoe.model.nonlinear import Jacobian
+from jaxdoe.model.model import build_model
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.rank import significant
 
 _SAMPLE = 4000
 _ZERO = 1e-9
@@ -28,21 +28,22 @@ class Estimates:
     @classmethod
     def of(cls, matrix: np.ndarray) -> "Estimates":
         _, singular, axes = np.linalg.svd(matrix, full_matrices=False)
-        axes = axes[singular > 1e-11 * singular[0]]
+        axes = axes[significant(singular)]
         covariance = axes.T / singular[: len(axes)] ** 2 @ axes
         return cls(matrix, covariance, (axes**2).sum(0) > 1 - _ZERO, len(matrix) - len(axes))
 
 
-def inflation(estimates: Estimates, names: tuple[str, ...]) -> dict[str, float]:
+def inflation(estimates: Estimates, model: Model) -> dict[str, float]:
     """Each coefficient's variance over what it would be if its term were orthogonal to the rest."""
+    names = model.names
     columns = estimates.matrix[:, : len(names)]
-    if "Intercept" in names:
+    if model.intercept is not None:
         columns = columns - columns.mean(0)
     factors = np.diag(estimates.covariance)[: len(names)] * (columns**2).sum(0)
     return {
         name: float(factors[k]) if estimates.estimable[k] else np.inf
         for k, name in enumerate(names)
-        if name != "Intercept"
+        if k != model.intercept
     }
 
 
@@ -77,15 +78,50 @@ def power(
 
 def sample_terms(candidates: Candidates) -> np.ndarray:
     """The coded terms of a sample of the candidates, the same rows for any model."""
-    return typical_rows(candidates, candidates.terms_of(scattered(len(candidates.table), _SAMPLE)))
+    return candidates.model.typical(candidates.terms_of(scattered(len(candidates.table), _SAMPLE)))
 
 
-def typical_rows(candidates: Candidates, runs: np.ndarray) -> np.ndarray:
-    """Stacked runs as a row for each output, at the parameter draw nearest the mean."""
-    if not candidates.is_stacked:
-        return runs
-    assert isinstance(candidates.model.terms, Jacobian)
-    draws = candidates.model.terms.draws
-    spread = draws.std(0)
-    distances = (((draws - draws.mean(0)) / np.where(spread > 0, spread, 1)) ** 2).sum(1)
-    return by_draw(runs)[distances.argmin()]
+_MOST_FACTOR_COLUMNS = 30
+
+
+def omitted_terms(candidates: Candidates, runs: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The names, and values in `runs`, of the quadratic terms that the model cannot express.
+
+    A nonlinear model is no polynomial that has been cut short, so it has none.
+    """
+    factors, stack = candidates.factors, candidates.model.stack
+    if not candidates.model.is_linear:
+        return [], np.empty((len(runs) * (stack[1] if stack else 1), 0))
+    sizes = [len(factors.levels[k]) - 1 if k in factors.levels else 1 for k in range(runs.shape[1])]
+    if sum(sizes) > _MOST_FACTOR_COLUMNS or not all(
+        n or k in factors.fixed for k, n in enumerate(sizes)
+    ):
+        return [], runs[:, :0]
+    quadratic = replace(
+        candidates, inputs=candidates.chunks, model=build_model("quadratic", factors)
+    )
+    own, wider = sample_terms(candidates), sample_terms(quadratic)
+    residuals = wider - own @ np.linalg.lstsq(own, wider)[0]
+    beyond = np.flatnonzero(np.abs(residuals).max(0) > 1e-7)
+    values = quadratic.model_matrix(runs, "runs")[:, beyond]
+    return [quadratic.model.names[k] for k in beyond], values
+
+
+def alias_matrix(estimates: Estimates, omitted: np.ndarray) -> np.ndarray:
+    """How much of each omitted term's coefficient ends up in each estimate: (XᵀX)⁻¹XᵀX₂."""
+    aliases = _tidy(estimates.covariance @ estimates.matrix.T @ omitted)
+    return np.where(estimates.estimable[:, None], aliases, np.nan)
+
+
+def correlations(columns: np.ndarray) -> np.ndarray:
+    """Between columns over the runs. One that does not vary is correlated with no other."""
+    centred = columns - columns.mean(0)
+    lengths = np.linalg.norm(centred, axis=0)
+    unit = centred / np.where(lengths > 1e-9, lengths, np.inf)
+    matrix = _tidy(unit.T @ unit)
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+def _tidy(values: np.ndarray) -> np.ndarray:
+    return values.round(12) + 0.0

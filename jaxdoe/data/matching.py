@@ -1,0 +1,140 @@
+"""Which candidate each finished run was, so that none is chosen again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from jaxdoe.data.copies import copies_before, first_copies
+from jaxdoe.data.table import Table, as_frame
+from jaxdoe.data.types import HoldsRuns
+from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.devices import Values, fetched, positions
+
+# A spreadsheet or a float32 keeps at least six digits. A changed setting moves further.
+_ROUNDING, _SHARE_OF_RANGE = 1e-5, 1e-3
+# An index is taken for the candidates' own if most runs are this near the rows that it names.
+_NEAR = 0.05
+_SAMPLE = 2048
+
+
+@dataclass(frozen=True)
+class Identified(HoldsRuns):
+    """Runs with their positions in the candidates, or -1 where that is not known."""
+
+    runs: Any
+    rows: np.ndarray
+
+
+def spent_rows(table: Table, runs: np.ndarray, given: Any, known: np.ndarray | None) -> np.ndarray:
+    """Each run's position in the table, or -1. `given` is the runs as they came, with any notes.
+
+    A run is recognised by its `known` position, else by an identifier, else by its factors.
+    """
+    if not len(runs):
+        return np.empty(0, int)
+    spans = np.ptp(fetched(table.values, scattered(len(table), _SAMPLE)).astype(float), axis=0)
+    spans[list(table.levels)] = 0
+    ours, theirs = as_frame(table.source), as_frame(given)
+    notes = {} if ours is None or theirs is None else dict(_shared_notes(ours, theirs, table))
+    rows = _identified(table, runs, notes, spans) if known is None else known.copy()
+    if len(rest := np.flatnonzero(rows < 0)):
+        hints = [(own, column[rest]) for own, column in notes.values()]
+        rows[rest] = _equal_rows(table.values, runs[rest], spans, rows[rows >= 0], hints)
+    return rows
+
+
+def _shared_notes(
+    ours: nw.DataFrame[Any], theirs: nw.DataFrame[Any], table: Table
+) -> Iterator[tuple[str, tuple[nw.Series[Any], nw.Series[Any]]]]:
+    """The columns that both frames have and that are no factors, and pandas' index."""
+    for label in ours.columns:
+        if label in theirs.columns and str(label) not in table.names:
+            yield f"column {label!r}", (ours.get_column(label), theirs.get_column(label))
+    indexes = [nw.maybe_get_index(frame) for frame in (ours, theirs)]
+    if all(index is not None and index.nlevels == 1 for index in indexes):
+        own, other = (nw.from_native(i.to_series(), series_only=True) for i in indexes)  # type: ignore[union-attr]
+        yield "index", (own, other)
+
+
+def _identified(
+    table: Table, runs: np.ndarray, notes: dict[str, tuple[Any, Any]], spans: np.ndarray
+) -> np.ndarray:
+    """By the notes that name one candidate each, such as a sample's ID."""
+    rows, sources = np.full(len(runs), -1), []
+    for name, (own, theirs) in notes.items():
+        is_text = own.dtype == nw.String
+        if not (is_text or own.dtype.is_integer()) or own.dtype.is_numeric() != (
+            theirs.dtype.is_numeric()
+        ):
+            continue
+        cells = (theirs.cast(nw.String) if is_text else theirs).to_list()
+        wanted = [c if is_text else int(c) for c in cells if isinstance(c, str) or _is_whole(c)]
+        hits = np.flatnonzero(own.is_in(wanted).fill_null(False).to_numpy())
+        found = dict(zip(own[hits].to_list(), hits, strict=True))
+        if not found or len(found) < len(hits) or 2 * own[:_SAMPLE].n_unique() < len(own[:_SAMPLE]):
+            continue
+        claimed = np.array([found.get(cell, -1) for cell in cells])
+        named = claimed >= 0
+        gaps = np.abs(fetched(table.values, claimed[named]) - runs[named])
+        # Both tables may number their rows, each in its own way.
+        if not is_text and (gaps <= _NEAR * spans).all(1).mean() <= 0.5:
+            continue
+        if (clash := named & (rows >= 0) & (rows != claimed)).any():
+            raise ValueError(
+                f"Row {clash.argmax()} of existing (counting from 0) is one candidate by its "
+                f"{name}, and another by its {' and '.join(sources)}. Correct one, or drop it."
+            )
+        rows[named] = claimed[named]
+        sources.append(name)
+    return rows
+
+
+def _is_whole(cell: object) -> bool:
+    return isinstance(cell, int) or (isinstance(cell, float) and cell.is_integer())
+
+
+def _equal_rows(
+    values: Values, runs: np.ndarray, spans: np.ndarray, taken: np.ndarray, notes: list[Any]
+) -> np.ndarray:
+    """A row of its own for each run. Of equal rows, the first that agrees in most `notes`."""
+    slack = np.minimum(_ROUNDING * np.abs(runs), _SHARE_OF_RANGE * spans) + 1e-15 * spans
+    rows = positions(_is_near(values[:, 0], runs[:, 0], slack[:, 0]))
+    for k in range(1, values.shape[1]):
+        rows = rows[_is_near(fetched(values[:, k], rows), runs[:, k], slack[:, k])]
+    found = np.full(len(runs), -1)
+    if not len(rows):
+        return found
+    near, exact = fetched(values, rows).astype(float), runs.copy()
+    for k, column in enumerate(np.sort(near.T)):
+        above = column.searchsorted(runs[:, k]).clip(max=len(column) - 1)
+        ends = column[[(above - 1).clip(0), above]]
+        nearest = ends[np.abs(ends - runs[:, k]).argmin(0), np.arange(len(runs))]
+        exact[:, k] = np.where(np.abs(nearest - runs[:, k]) <= slack[:, k], nearest, runs[:, k])
+    kinds, made = np.split(first_copies(np.concatenate([near, exact])), [len(rows)])
+    # A replicate has no row of its own left, and is the first that equals it.
+    matched = made < len(rows)
+    found[matched] = rows[made[matched]]
+    free = np.flatnonzero(~np.isin(rows, taken) & np.isin(kinds, made))
+    free = free[np.argsort(kinds[free], kind="stable")]
+    starts, stops = (kinds[free].searchsorted(made, side) for side in ("left", "right"))
+    if not notes or (stops - starts).max() < 2:
+        own = starts + copies_before(made)
+        found[own < stops] = rows[free[own[own < stops]]]
+        return found
+    texts = [[np.array(list(map(str, c.to_list()))) for c in (a[rows[free]], b)] for a, b in notes]
+    left = np.ones(len(free), bool)
+    for run, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+        if len(equal := start + np.flatnonzero(left[start:stop])):
+            best = equal[np.argmax(sum(ours[equal] == theirs[run] for ours, theirs in texts))]
+            found[run], left[best] = rows[free[best]], False
+    return found
+
+
+def _is_near(column: Values, values: np.ndarray, slack: np.ndarray) -> Values:
+    """Whether each entry is within the slack of one of the values."""
+    order, xp = np.argsort(values), column.__array_namespace__()
+    lows, highs = xp.asarray((values - slack)[order]), xp.asarray((values + slack)[order])
+    return xp.searchsorted(lows, column, side="right") > xp.searchsorted(highs, column)

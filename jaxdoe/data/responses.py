@@ -1,0 +1,93 @@
+"""The `y` argument: responses, given apart or as a column of their table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from jaxdoe.data.checks import nearest_name
+from jaxdoe.data.table import as_frame, named_column, numbers_in, require_same_order
+
+_FIRST_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One number a row, NaN where it is still blank.
+
+    `name` is what the responses are called, and `columns` those of their table that equal them.
+    """
+
+    values: np.ndarray
+    name: str | None
+    columns: tuple[str, ...]
+
+    @property
+    def column(self) -> str | None:
+        """The column that is certainly the response, and so no factor."""
+        return self.name if self.name in self.columns else None
+
+    def require_no_factor(self, factors: tuple[str, ...], by_name: bool) -> None:
+        """Refuse a factor that is the response itself; with `by_name`, or that has its name."""
+        if by_name and self.name in factors and not self.name.isdecimal():
+            raise ValueError(
+                f"y is named {self.name!r}, but differs from that column of its table. Drop the "
+                "column if it is the response, or give y another name if it is a factor."
+            )
+        equal = [name for name in self.columns if name in factors]
+        if equal and len(factors) > 1 and len(np.unique(self.values)) > 3:
+            raise ValueError(
+                f"y equals the column {equal[0]!r} of its table, which would then be a factor. "
+                f"Give y={equal[0]!r}, or drop that column."
+            )
+
+
+def read_responses(y: Any, data: Any, owner: str) -> Observed:
+    """The responses to `data`, which is the argument `owner` and has been read once."""
+    table = as_frame(data)
+    if isinstance(y, str) or (isinstance(y, int) and table is not None and y in table.columns):
+        name: str | None = str(y)
+        values = numbers_in(named_column(data, str(y), "y", owner), f"Column {y!r} of {owner}")
+    else:
+        require_same_order(y, data, "y", owner)
+        name, values = _given_apart(y)
+    rows = 0 if data is None else len(np.atleast_1d(data) if np.isscalar(data) else data)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"y needs one response for each of the {rows:,} rows of {owner}, not shape "
+            f"{values.shape}. Give NaN for one that is not known yet."
+        )
+    values = np.array(values, dtype=float).ravel()
+    if np.isinf(values).any():
+        raise ValueError(f"y is infinite in row {np.isinf(values).argmax()} (counting from 0).")
+    if isinstance(y, str | int):
+        return Observed(values, name, (str(y),))
+    columns = [] if table is None else table.iter_columns()
+    return Observed(values, name, tuple(str(c.name) for c in columns if _holds(c, values)))
+
+
+def refuse_near_miss(name: str, names: tuple[str, ...]) -> None:
+    """A table need not have the response's column, but a mistyped name would make it a factor."""
+    if name not in names and (close := nearest_name(name, names)) is not None:
+        raise ValueError(
+            f"y: candidates has no column {name!r}. Did you mean {close!r}? If not, leave y out."
+        )
+
+
+def _given_apart(y: Any) -> tuple[str | None, np.ndarray]:
+    if (frame := as_frame(y)) is not None:
+        label = getattr(y, "name", frame.columns[0])
+        values = np.column_stack([numbers_in(column, "y") for column in frame.iter_columns()])
+        return None if label in (None, "") else str(label), values
+    try:
+        return None, np.ma.filled(np.ma.asarray(y, dtype=float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must be numbers, or the name of a column: {error}") from None
+
+
+def _holds(column: nw.Series[Any], values: np.ndarray) -> bool:
+    return (column.dtype.is_numeric() or column.dtype == nw.Boolean) and all(
+        np.array_equal(numbers_in(column[:rows], "y"), values[:rows], equal_nan=True)
+        for rows in (_FIRST_ROWS, len(values))
+    )
