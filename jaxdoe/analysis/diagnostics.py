@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxdoe.model.model import build_model
+from jaxdoe.model.model import Model, build_model
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.rank import significant

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, overload
 import numpy as np
 
 from jaxdoe.analysis.predictor import Predictor, solved
+from jaxdoe.core.covariance import Kernel
 from jaxdoe.data.checks import probability
 from jaxdoe.data.types import Labels, Responses, TableLike
 from jaxdoe.designs.summary import Summarised
@@ -187,7 +188,7 @@ def fit(
         candidates.model.names,
         predictor.noise,
         posterior.worth,
-        posterior.error and posterior.error.kernel,
+        posterior.error.kernel if posterior.error else None,
         f"{kind} fit to {made.counted()}",
         summary,
         kept,

@@ -4,7 +4,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from jaxdoe.core.covariance import Stationary
+from jaxdoe.core.covariance import Kernel, Stationary
+from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import positive_number
 from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.summary import Summarised
@@ -131,13 +132,15 @@ def transfer(
             ]
         )
 
+        adaptive = _adaptive(anchors, root) if worth is None else None
+
     runs = float(count / _DRIFT if worth is None else worth)
     coded = CodedPrior(
         root * np.sqrt(runs / len(seen)),
         posterior.mean,
         posterior.variance,
         runs,
-        worth is None,
+        adaptive,
         error,
     )
     spread = data.model.to_coded @ np.linalg.inv(coded.root)
@@ -157,6 +160,15 @@ def transfer(
         title=f"Prior transferred from {problem.existing.counted()}",
         summary=data.summary() | lines | error.summary(),
         _coded=coded,
+    )
+
+
+def _adaptive(anchors: Candidates, root: np.ndarray) -> Adaptive:
+    terms = anchors.model_matrix(np.asarray(anchors.table.values), "source")
+    constant = np.linalg.lstsq(terms, np.ones(len(terms)))[0]
+    level = root @ constant
+    return Adaptive(
+        level / np.linalg.norm(level) if np.allclose(terms @ constant, 1) else 0 * level
     )
 
 

@@ -63,6 +63,7 @@ class Job:
         if self.tables["source"] is None:
             return None
         y = self.tables.y("source")
+        assert y is not None
         with self.running("Learning"):
             prior = doe.transfer(
                 self.tables["source"], y, model=self._model, worth=self._data.worth

@@ -1,6 +1,6 @@
 """Fitting coefficients under a prior whose weight is itself uncertain."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,8 @@ NOISE_DEGREES = 4
 _DEGREES = (NOISE_DEGREES, 1e-4)
 _DOUBT, _DOUBT_DEGREES = 0.5, 3
 _LOG_RATIOS = (-25.0, 7.0, 81)
+# A prior is widened for an offset of this variance at most, and moved by the rest.
+_WIDEST = 1e4
 
 
 class Trust(NamedTuple):
@@ -24,6 +26,28 @@ class Trust(NamedTuple):
 
     ratio: Float[Array, ""]
     scale: Float[Array, ""]
+
+
+class Adaptive(NamedTuple):
+    """A prior that responses may revise. `level` is the unit vector of coefficients that adds a
+    constant to every response, or zeros if the model has none.
+    """
+
+    level: Float[Any, " terms"]
+
+    def widening(self, gram: Float[Array, "terms+1 terms+1"]) -> Float[Array, "terms+1 terms+1"]:
+        """The matrix that takes [X, y − Xμ] to a prior with room for an offset.
+
+        An offset is the commonest change between two campaigns, and says nothing against the
+        slopes. Its variance is whatever the mean residual shows beyond what the prior expects.
+        """
+        reach, pull = matmul(gram[:-1, :-1], self.level), matmul(gram[-1, :-1], self.level)
+        weight = jnp.maximum(matmul(reach, self.level), jnp.finfo(gram.dtype).eps)
+        excess = jnp.maximum(pull**2 - weight - jnp.sum(reach**2), 0) / weight**2
+        shift = pull / weight * (1 - jnp.sqrt(_WIDEST / jnp.maximum(excess, _WIDEST)))
+        stretch = jnp.sqrt(1 + jnp.minimum(excess, _WIDEST)) - 1
+        change = jnp.outer(jnp.append(self.level, 0), jnp.append(stretch * self.level, -shift))
+        return jnp.eye(len(gram), dtype=gram.dtype) + change
 
 
 def trust(gram: Float[Array, "terms+1 terms+1"], count: ArrayLike) -> Trust:
@@ -39,12 +63,17 @@ def trust(gram: Float[Array, "terms+1 terms+1"], count: ArrayLike) -> Trust:
 
 
 def posterior_mean(
-    gram: Float[Array, "terms+1 terms+1"], count: ArrayLike, ratio: ArrayLike | None
+    gram: Float[Array, "terms+1 terms+1"], count: ArrayLike, ratio: ArrayLike | Adaptive
 ) -> Float[Array, " terms"]:
-    """Less μ, with the prior's information times `ratio`; if that is None, as `trust` finds it."""
+    """Less μ, with the prior's information times `ratio`, or else revised by the responses."""
+    if not isinstance(ratio, Adaptive):
+        spectrum, axes, pulls = _decomposed(gram)
+        return matmul(axes, pulls / (spectrum + ratio))
+    widening = ratio.widening(gram)
+    gram = matmul(widening.T, matmul(gram, widening))
     spectrum, axes, pulls = _decomposed(gram)
-    ratio = _trust(spectrum, pulls, gram[-1, -1], count).ratio if ratio is None else ratio
-    return matmul(axes, pulls / (spectrum + ratio))
+    mean = matmul(axes, pulls / (spectrum + _trust(spectrum, pulls, gram[-1, -1], count).ratio))
+    return matmul(widening[:-1], jnp.append(mean, -1))
 
 
 def _decomposed(gram: Array) -> tuple[Array, Array, Array]:

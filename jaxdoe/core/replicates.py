@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxdoe.core.information import inverse
 from jaxdoe.core.numerics import matmul, squared_norms
-from jaxdoe.core.regression import posterior_mean
+from jaxdoe.core.regression import Adaptive, posterior_mean
 
 
 def random_design(key: Array, count: ArrayLike, n: int) -> Int[Array, " n"]:
@@ -96,7 +96,7 @@ def posterior_errors(
     runs: Float[Array, "n terms+1"],
     sizes: Int[Array, " sizes"],
     test: Float[Array, "terms+1 terms+1"],
-    ratio: ArrayLike | None,
+    ratio: ArrayLike | Adaptive,
 ) -> Float[Array, " sizes"]:
     """The mean squared error after each number of runs. The rest is as for `posterior_mean`."""
     coefficients = _first_fits(runs, sizes, ratio)
@@ -107,7 +107,7 @@ def process_errors(
     runs: Float[Array, "n terms+1"],
     sizes: Int[Array, " sizes"],
     test: Float[Array, "rows terms+1"],
-    ratio: ArrayLike | None,
+    ratio: ArrayLike | Adaptive,
     covariance: Float[Array, "n n"],
     shared: Float[Array, "n rows"],
     weights: Float[Array, " rows"],
@@ -127,7 +127,9 @@ def process_errors(
     return matmul((matmul(coefficients, test.T) - kriged) ** 2, weights)
 
 
-def _first_fits(runs: Array, sizes: Array, ratio: ArrayLike | None) -> Float[Array, "sizes terms"]:
+def _first_fits(
+    runs: Array, sizes: Array, ratio: ArrayLike | Adaptive
+) -> Float[Array, "sizes terms"]:
     def fitted(size: Array) -> Array:
         first = jnp.where(jnp.arange(len(runs))[:, None] < size, runs, 0)
         return posterior_mean(matmul(first.T, runs), size, ratio)

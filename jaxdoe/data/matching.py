@@ -53,9 +53,9 @@ def _shared_notes(
     for label in ours.columns:
         if label in theirs.columns and str(label) not in table.names:
             yield f"column {label!r}", (ours.get_column(label), theirs.get_column(label))
-    indexes = [nw.maybe_get_index(frame) for frame in (ours, theirs)]
+    indexes: list[Any] = [nw.maybe_get_index(frame) for frame in (ours, theirs)]
     if all(index is not None and index.nlevels == 1 for index in indexes):
-        own, other = (nw.from_native(i.to_series(), series_only=True) for i in indexes)  # type: ignore[union-attr]
+        own, other = (nw.from_native(index.to_frame(False, 0))[:, 0] for index in indexes)
         yield "index", (own, other)
 
 
@@ -63,7 +63,7 @@ def _identified(
     table: Table, runs: np.ndarray, notes: dict[str, tuple[Any, Any]], spans: np.ndarray
 ) -> np.ndarray:
     """By the notes that name one candidate each, such as a sample's ID."""
-    rows, sources = np.full(len(runs), -1), []
+    rows, sources = np.full(len(runs), -1), list[str]()
     for name, (own, theirs) in notes.items():
         is_text = own.dtype == nw.String
         if not (is_text or own.dtype.is_integer()) or own.dtype.is_numeric() != (

@@ -53,7 +53,7 @@ def maximise_utility(
             squared error; or a JAX function `utility(runs, parameters, y)` that returns a number.
         existing: Runs already made, whose responses are not known yet. They come first in `runs`.
         start: The runs to set out from; by default the Bayesian D design, or A for `"quadratic"`.
-        optimizer: "GradientTransformation | None" optax optimiser, for factors scaled to a range of 1. By default, Adam.
+        optimizer: Any optax optimiser, for factors scaled to a range of 1. By default, Adam.
         steps: How many steps it takes. Their size decays to zero.
         draws: How many experiments each step simulates.
         seed: The random seed, for the simulations.

@@ -30,8 +30,8 @@ def parse_formula(formula: str, names: Sequence[str]) -> list[Term]:
         tree = parser.parse(text, target=parser.Target.AST)
     except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError, AttributeError):
         raise reader.error("its brackets or operators do not match up.") from None
-    terms = _Algebra(reader, left and left.name).terms(tree, 0)
-    if not terms:
+    terms = _Algebra(reader, left.name if left else None).terms(tree, 0)
+    if not (terms and text.strip()):
         raise reader.error("it has no term.")
     if left and any(left.name in node.columns() for term in terms for node in term):
         raise reader.error(f"{left.name!r} is its response, so it cannot be a factor too.")

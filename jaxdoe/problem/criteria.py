@@ -21,6 +21,7 @@ from jaxdoe.core.criteria import (
 )
 from jaxdoe.core.information import by_draw
 from jaxdoe.data.checks import listing
+from jaxdoe.model.model import Model
 from jaxdoe.problem.estimability import spanning_rows, typical_runs
 from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.chunks import leading
@@ -125,7 +126,8 @@ class Objective:
     def value(self, basis: np.ndarray) -> float:
         """The criterion's value as `Report.criteria` defines it; over draws, its geometric mean."""
         if callable(self.given):
-            return float(np.mean([self.given(matrix) for matrix in self._information(basis)]))
+            values = [self.given(jnp.asarray(matrix)) for matrix in self._information(basis)]
+            return float(np.mean(np.asarray(values, float)))
         if self.name == "D":
             root = np.linalg.qr(basis[..., : len(self.model.names), :].mT, mode="r")
             logs = np.log(np.abs(np.diagonal(root, axis1=-2, axis2=-1)))

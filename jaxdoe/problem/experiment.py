@@ -22,6 +22,7 @@ from jaxdoe.data.checks import listing
 from jaxdoe.model.model import LinearMean, NonlinearMean
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
+from jaxdoe.runtime.devices import Values
 
 UTILITIES = ("information", "quadratic")
 
@@ -30,8 +31,8 @@ class Simulator(Pytree):
     """θ is in the user's units. Quadratic loss is on `to_scored` · θ, as the A criterion is."""
 
     predictor: LinearMean | NonlinearMean
-    mean: np.ndarray
-    factor: np.ndarray
+    mean: Values
+    factor: Values
     noise: float
     to_scored: np.ndarray
     has_slopes: bool = field(metadata={"static": True})

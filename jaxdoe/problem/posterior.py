@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from jaxdoe.core.covariance import Runs, Stationary
-from jaxdoe.core.regression import NOISE_DEGREES, trust
+from jaxdoe.core.regression import NOISE_DEGREES, Adaptive, trust
 from jaxdoe.data.checks import one_of, positive_number
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
@@ -28,7 +28,7 @@ from jaxdoe.runtime.rank import condensed, eliminated, negligible, square_root
 ESTIMATORS = ("linear", "gp")
 MOST_PROCESS_RUNS = 5000
 
-_trust = compiled(trust)
+_trust, _widening = compiled(trust), compiled(Adaptive.widening)
 _covariance = compiled(Runs.covariance)
 
 
@@ -86,7 +86,7 @@ class Posterior:
     @property
     def is_adaptive(self) -> bool:
         """Whether responses decide the prior's worth."""
-        return self.prior is not None and self.prior.is_adaptive
+        return self.prior is not None and self.prior.adaptive is not None
 
     @property
     def degrees(self) -> float:
@@ -120,17 +120,20 @@ class Posterior:
         return self.whitening @ np.column_stack([self.terms, self.residuals])[self.seen]
 
     def revised(self, estimator: str, keeps_scale: bool) -> "Posterior":
-        """With the worth of a transferred prior, and the size of the errors, as responses tell."""
-        if not (self.is_adaptive and self.seen.any()):
+        """With a transferred prior's offset and worth, and the errors' size, as responses tell."""
+        if not (self.prior and self.prior.adaptive and self.seen.any()):
             return self
         assert self.worth is not None
         rows = square_root(self.whitened(estimator))
         rows[:, :-1] = np.sqrt(self.variance) * np.linalg.solve(self.root.T, rows[:, :-1].T).T
+        widening = np.asarray(_widening(self.prior.adaptive, rows.T @ rows))
+        rows = rows @ widening
         ratio, scale = map(float, _trust(rows.T @ rows, self.count))
         scale = 1 if keeps_scale else scale
         return replace(
             self,
-            root=self.root * np.sqrt(ratio),
+            root=np.linalg.solve(widening[:-1, :-1], self.root) * np.sqrt(ratio),
+            mean=self.mean - np.sqrt(self.variance) * np.linalg.solve(self.root, widening[:-1, -1]),
             variance=self.variance * scale,
             worth=self.worth * ratio,
             error=self.error and self.error.scaled(scale),

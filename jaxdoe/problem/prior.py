@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import listing, whole_number
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.discrepancy import Discrepancy
@@ -14,15 +15,15 @@ from jaxdoe.problem.discrepancy import Discrepancy
 class CodedPrior:
     """In some candidates' coded terms: `mean`, with information rootᵀroot / `variance`.
 
-    A prior from older data is `worth` so many runs, and knows the model's `error`. If it
-    `is_adaptive`, responses revise that worth.
+    A prior from older data is `worth` so many runs, and knows the model's `error`. If it is
+    `adaptive`, responses revise it.
     """
 
     root: np.ndarray
     mean: np.ndarray
     variance: float
     worth: float | None = None
-    is_adaptive: bool = False
+    adaptive: Adaptive | None = None
     error: Discrepancy | None = None
 
 

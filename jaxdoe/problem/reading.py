@@ -87,7 +87,7 @@ def read_problem(
         made = replace(made, spent=positions_in(pool.table, made.rows, given, existing))
     return Problem(
         pool,
-        prior and prior.coded(pool),
+        prior.coded(pool) if prior else None,
         made,
         planned_blocks(blocks, n, made.block_count),
         read_region(region, pool.detached()),
@@ -131,7 +131,7 @@ def read_observations(
     if frame is not None:
         frame = frame.drop([label for label in frame.columns if str(label) in observed.columns])
     problem = Problem(
-        pool, prior and prior.coded(pool), made, Blocking.none(1), TableRegion(pool), False
+        pool, prior.coded(pool) if prior else None, made, Blocking.none(1), TableRegion(pool), False
     )
     return problem, np.array(data) if frame is None else frame
 

@@ -1,4 +1,4 @@
-"""Where predictions matter: the points for a maximum, the moments for a mean, nodes for a kernel."""
+"""Where predictions matter: points for a maximum, moments for a mean and nodes for a kernel."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace

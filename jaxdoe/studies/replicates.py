@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxdoe.core.regression import Adaptive
 from jaxdoe.core.replicates import (
     Bowl,
     nested_errors,
@@ -154,7 +155,7 @@ def _direct(
     posterior = trial.posterior
     basis = np.sqrt(posterior.variance) * np.linalg.inv(posterior.root)
     data, rows = _rows(trial, candidates, basis), _rows(trial, test, basis)
-    ratio = None if posterior.is_adaptive else 1.0
+    ratio = (posterior.prior and posterior.prior.adaptive) or 1.0
     if estimators == ("transfer",):
         data, root = data / np.sqrt(posterior.variance), square_root(rows) / np.sqrt(len(test))
         return lambda designs: _posterior_tile(designs, data, trial.sizes, root, ratio)
@@ -167,7 +168,7 @@ def _direct(
 
 @partial(compiled, style="thorough")
 def _posterior_tile(
-    designs: jax.Array, data: jax.Array, sizes: jax.Array, test: jax.Array, ratio: float | None
+    designs: jax.Array, data: jax.Array, sizes: jax.Array, test: jax.Array, ratio: float | Adaptive
 ) -> jax.Array:
     errors = jax.vmap(lambda rows: posterior_errors(data[rows], sizes, test, ratio), 1, 1)
     return errors(designs)[None]
@@ -179,7 +180,7 @@ def _process_tile(
     data: jax.Array,
     sizes: jax.Array,
     test: jax.Array,
-    ratio: float | None,
+    ratio: float | Adaptive,
     process: Process,
 ) -> jax.Array:
     def errors(rows: jax.Array) -> jax.Array:
@@ -193,7 +194,7 @@ def kriged_errors(
     rows: jax.Array,
     sizes: jax.Array,
     test: jax.Array,
-    ratio: float | None,
+    ratio: float | Adaptive,
     process: Process,
 ) -> jax.Array:
     """The Gaussian process's test error after each of `sizes` of the runs."""

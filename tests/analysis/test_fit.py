@@ -247,5 +247,5 @@ def test_under_a_prior_a_declared_level_needs_no_run():
 def test_a_fit_on_a_mixture_predicts_only_at_its_total():
     fitted = doe.fit([[10, 40], [20, 30], [30, 20], [40, 10]], [1, 2, 3, 4])
     assert fitted.predict([[25, 25]]) == pytest.approx(2.5)
-    with pytest.raises(ValueError, match="sum to 50 in all the runs"):
+    with pytest.raises(ValueError, match="must sum to 50, but row 0"):
         fitted.predict([[40, 40]])
