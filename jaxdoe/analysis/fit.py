@@ -161,7 +161,7 @@ def fit(
     if estimator == "linear" and (kernel is not None or noise_variance is not None):
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
     with guarded(progress):
-        problem, _ = read_observations(runs, y, model, prior, "runs", blocks)
+        problem = read_observations(runs, y, model, prior, "runs", blocks)
         candidates, made, seen = problem.candidates, problem.existing, problem.existing.observed()
         if not len(seen):
             raise ValueError("y has no responses yet, so there is nothing to fit.")

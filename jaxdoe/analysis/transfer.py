@@ -112,7 +112,7 @@ def transfer(
     if not is_family(kernel):
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
     with guarded(progress):
-        problem, _ = read_observations(source, y, model, None, "source")
+        problem = read_observations(source, y, model, None, "source")
         data, seen = problem.candidates, problem.existing.observed()
         posterior, count = posterior_of(data, None, seen), len(data.model.names)
         if posterior.count <= count:

@@ -26,6 +26,11 @@ class ColumnSummary:
     def varies(self) -> np.ndarray:
         return self.high > self.low
 
+    @property
+    def coded_noise(self) -> float:
+        """The `noise` once every column spans [-1, 1]."""
+        return self.noise(2 / np.where(self.varies, self.high - self.low, 1))
+
     def noise(self, weights: np.ndarray) -> float:
         """The rounding that the stored numbers carry, once each column is multiplied by its weight.
 

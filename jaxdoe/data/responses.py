@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.data.checks import nearest_name
+from jaxdoe.data.checks import listing, nearest_name
 from jaxdoe.data.table import as_frame, named_column, numbers_in, require_same_order
 
 _FIRST_ROWS = 16
@@ -40,6 +40,15 @@ class Observed:
             raise ValueError(
                 f"y equals the column {equal[0]!r} of its table, which would then be a factor. "
                 f"Give y={equal[0]!r}, or drop that column."
+            )
+
+    def require_name(self, name: str, table: tuple[str, ...]) -> None:
+        """Refuse a formula whose left side has this `name`, if that means something else."""
+        known = self.columns or ((self.name,) if self.name and self.name not in table else ())
+        if name not in known and (known or name in table):
+            raise ValueError(
+                f"The formula's left side names {name!r}, but y is "
+                f"{listing(known) or 'not that column'}. Name the response there, or leave it out."
             )
 
 

@@ -27,7 +27,8 @@ class Planned(HoldsRuns):
 class PastRuns:
     """Their factors, and for each its response on the model's scale, or NaN.
 
-    `blocks` counts from 0. `spent` has each run's position in the candidates, or -1.
+    `blocks` counts from 0. `spent` has each run's position in the candidates, or -1. The
+    responses are called `response`, and equal the `response_columns` of their table.
     """
 
     rows: np.ndarray
@@ -35,6 +36,7 @@ class PastRuns:
     blocks: np.ndarray
     spent: np.ndarray
     response: str | None = None
+    response_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, rows: np.ndarray, y: np.ndarray | None = None) -> "PastRuns":

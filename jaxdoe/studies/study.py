@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from jaxdoe.data.checks import positive_number, whole_number
@@ -137,7 +138,7 @@ def _trial(
     test: float,
     seed: int,
 ) -> Trial:
-    problem, given = read_observations(data, y, model, prior, "data")
+    problem = read_observations(data, y, model, prior, "data")
     rows, responses = problem.existing.rows, problem.existing.y
     if problem.existing.block_count > 1:
         raise ValueError("data has blocks, which a study cannot use. Give its runs alone.")
@@ -158,4 +159,9 @@ def _trial(
     posterior = posterior_of(problem.candidates.detached(), problem.prior, problem.existing)
     if "gp" in names and problem.prior is not None:
         posterior = replace(posterior, error=problem.prior.error)
+    given, hidden = problem.candidates.table.source, problem.existing.response_columns
+    if isinstance(given, nw.DataFrame):
+        given = given.drop([label for label in given.columns if str(label) in hidden])
+    else:
+        given = np.array(given)
     return Trial(posterior, prior, given, np.unique(sizes), tests, seed)

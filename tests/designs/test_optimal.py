@@ -238,7 +238,7 @@ FRAME = pd.DataFrame(truth.cloud(20, 2), columns=["a", "b"])
         (FRAME, 25, {}, "only 20 candidates.*replicates"),
         (truth.cloud(99, 30), 25, {}, "31 terms, but n is only 25"),
         (FRAME, 1, {"existing": FRAME[:1]}, "cover 1, but n is only 1"),
-        (truth.grid(2, 2), 2, {"model": "quadratic"}, r"'x1\^2' is aliased.*three levels"),
+        (truth.grid(2, 2), 2, {"model": "x1 + x1^2"}, r"'x1\^2' is aliased.*three levels"),
         (FRAME.assign(c=FRAME.a - 3 * FRAME.b), 9, {}, "'c' is aliased.*'a', 'b'"),
         (FRAME.assign(c=FRAME.a / 3 + 1e8), 9, {}, "'c' is aliased"),
         (FRAME.assign(c=0.1), 9, {}, "'c' is aliased: it is constant"),

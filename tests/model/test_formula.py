@@ -78,7 +78,7 @@ PIECES = [*"ab012.()+-*:^/~|`'{}[], ", "**", "I(", "log(", "%in%", "1e999"]
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
 def test_any_text_gives_terms_or_a_plain_error(text):
     try:
-        outcome = any(parse_formula(text, NAMES))
+        outcome = bool(parse_formula(text, NAMES))
     except ValueError as error:
         outcome = str(error).startswith("Cannot read the formula")
     assert outcome
