@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from threading import RLock
 from typing import Any
@@ -70,6 +71,7 @@ def compiled(
                 own.factorises = True
             except _FullError:
                 own.renew()
+                _release_arguments()
             except jax.errors.JaxRuntimeError:
                 if not (refused := set(filter(_is_refused, own.settings))):
                     raise
@@ -133,6 +135,15 @@ class _Programs:
             return self._at_once(*arguments, **keywords)
         with _FACTORISING:
             return jax.block_until_ready(self._in_turn(*arguments, **keywords))
+
+
+def _release_arguments() -> None:
+    """Before 0.12, JAX also holds on to the last 4,096 variants, with all that they close over."""
+    if jax.__version_info__ < (0, 12):
+        from jax._src import pjit
+
+        with suppress(AttributeError):
+            pjit._process_in_axis_resources.cache_clear()
 
 
 def _factorises_batch(program: jax.stages.Traced) -> bool:

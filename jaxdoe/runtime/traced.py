@@ -31,7 +31,8 @@ class TracedFunction:
     @classmethod
     def of(cls, function: Callable[..., Any], *examples: Any) -> "TracedFunction":
         frozen = _frozen(function)
-        traced = frozen.trace(*examples)
+        # Through a second wrapper, or the first would keep the lowered program, a megabyte or more.
+        traced = _frozen(frozen).trace(*examples)
         steps = list(equations(traced.jaxpr))
         digest = sha256(traced.lower().as_text().encode())
         # JAX can be set to pass closed-over arrays as arguments, which leaves them out of the text.
