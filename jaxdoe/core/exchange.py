@@ -30,17 +30,17 @@ class Supply(NamedTuple):
     offered in several blocks, and share their `stock`: how many more times it may be run.
     """
 
-    stock: Any
-    item: Any
-    block: Any
+    stock: Int[Any, " candidates"]
+    item: Int[Any, " candidates"]
+    block: Int[Any, " candidates"]
 
 
 class Bans(NamedTuple):
-    """The chance in a chain: for how many steps each move is barred."""
+    """The random part of a chain: for how many steps each move is barred."""
 
-    at_first: Any
-    returning: Any
-    leaving: Any
+    at_first: Int[Any, " candidates"]
+    returning: Int[Any, " steps"]
+    leaving: Int[Any, " steps"]
 
 
 class Chain(NamedTuple):

@@ -26,9 +26,9 @@ _RIDGE = 1e-13
 class Iterate(NamedTuple):
     """Weights, and the multipliers of their lower and upper bounds."""
 
-    weights: Any
-    lower: Any
-    upper: Any
+    weights: Float[Any, " candidates"]
+    lower: Float[Any, " candidates"]
+    upper: Float[Any, " candidates"]
 
 
 def newton_step(

@@ -1,7 +1,5 @@
 """Starting designs that are never singular."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
@@ -33,7 +31,7 @@ def complete(
     factor = inverse_factor(base, ridge**0.5 * identity_like(candidates))
     algebra = Determinant() if candidates.ndim == 2 else Averaged(Determinant())
 
-    def add(state: Any, slot: tuple[Array, Array]) -> tuple[Any, Array]:
+    def add(state: tuple[Array, ...], slot: tuple[Array, ...]) -> tuple[tuple[Array, ...], Array]:
         (inverse, variance, stock), (proposed, block) = state, slot
         total = variance.reshape(len(variance), -1).sum(1)
         offered = jnp.where((stock > 0) & (supply.block == block), total, -1)
@@ -44,5 +42,6 @@ def complete(
         after = algebra.swapped(inverse, variance, candidates, run, jnp.zeros_like(run))
         return (*after, stock - (supply.item == supply.item[row])), row
 
-    start = matmul(factor, factor.mT), squared_norms(matmul(candidates, factor)), supply.stock
+    variance = squared_norms(matmul(candidates, factor))
+    start: tuple[Array, ...] = matmul(factor, factor.mT), variance, supply.stock
     return lax.scan(add, start, (proposal, blocks))[1]

@@ -1,4 +1,4 @@
-"""Each kernel that sees long blocks, against NumPy.
+"""Each kernel that sees long chunks, against NumPy.
 
 jaxlib 0.10.2 silently miscomputes some products on 20,000 × 3 and 20,000 × 6, from row 16,384 on.
 """

@@ -21,7 +21,7 @@ def test_host_and_device_tables_behave_alike(hold, place, float64):
 
 
 @pytest.mark.parametrize(("verb", "share"), [(doe.kennard_stone, 0.9), (doe.optimal, 0.5)])
-def test_a_mapped_file_is_read_in_blocks(verb, share, tmp_path, optimised):
+def test_a_mapped_file_is_read_in_chunks(verb, share, tmp_path, optimised):
     table = truth.cloud(400_000, 24)
     np.save(tmp_path / "table.npy", table)
     mapped, expected = np.load(tmp_path / "table.npy", mmap_mode="r"), verb(table, 30).indices

@@ -44,13 +44,15 @@ class Averaged(Screened):
         gain, cost = ((matmul(runs, slope) * runs).sum((1, 2, 3)) for runs in (entering, leaving))
         return gain[:, None] > cost
 
-    def rebased(self, basis: Any) -> Self:
+    def rebased(self, basis: Float[Any, "... terms terms"]) -> Self:
         return type(self)(self.each.rebased(basis))
 
     def sensitivity(self, rows: Array) -> Float[Array, " rows"]:
         return squared_norms(rows).sum(2).mean(1)
 
-    def swaps(self, inverse: Array, entering: Array, leaving: Array, variance: Any = None) -> Swaps:
+    def swaps(
+        self, inverse: Array, entering: Array, leaving: Array, variance: Array | None = None
+    ) -> Swaps:
         none: Any = None
         return Swaps(inverse, entering, leaving, none)
 

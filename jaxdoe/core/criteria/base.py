@@ -35,7 +35,7 @@ class Criterion(Pytree, ABC):
         """exp(loss before − loss after) for each swap: above 1 is better."""
 
     @abstractmethod
-    def rebased(self, basis: Any) -> Self:
+    def rebased(self, basis: Float[Any, "... terms terms"]) -> Self:
         """The same criterion, up to a constant in the loss, for terms multiplied by `basis`."""
 
     def sensitivity(self, rows: Float[Array, "rows terms"]) -> Float[Array, " rows"]:
@@ -46,7 +46,9 @@ class Criterion(Pytree, ABC):
         """
         return squared_norms(rows)
 
-    def swaps(self, inverse: Array, entering: Array, leaving: Array, variance: Any = None) -> Swaps:
+    def swaps(
+        self, inverse: Array, entering: Array, leaving: Array, variance: Array | None = None
+    ) -> Swaps:
         return all_swaps(inverse, entering, leaving, variance)
 
     def viable(self, swaps: Swaps) -> Bool[Array, "candidates runs"]:
@@ -91,7 +93,7 @@ class Targeted(Criterion):
 
     targets: Any
 
-    def rebased(self, basis: Any) -> Self:
+    def rebased(self, basis: Float[Any, "... terms terms"]) -> Self:
         return dataclasses.replace(self, targets=self.targets @ basis)
 
     def unit(self, factor: Float[Array, "terms terms"]) -> Self:

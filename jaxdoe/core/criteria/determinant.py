@@ -20,7 +20,7 @@ class Determinant(Criterion):
     def gains(self, swaps: Swaps) -> Float[Array, "candidates runs"]:
         return swaps.pivots.ratio
 
-    def rebased(self, basis: Any) -> Self:
+    def rebased(self, basis: Float[Any, "... terms terms"]) -> Self:
         return self
 
     def relaxed(self, factor: Float[Array, "terms terms"], softness: ArrayLike) -> Float[Array, ""]:
