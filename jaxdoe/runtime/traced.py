@@ -48,7 +48,8 @@ class TracedFunction:
         return _frozen(self.function)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._call(*arguments)
+        is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(arguments))
+        return (self._call if is_traced else self.function)(*arguments)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.function, self.program)

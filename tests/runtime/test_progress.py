@@ -22,7 +22,7 @@ def stalled_until(event):
     """A model that makes one step last until the event."""
 
     def model(run):
-        assert event.wait(60)
+        assert event.wait(20)
         return jnp.append(1, run)
 
     return model
@@ -84,7 +84,7 @@ def test_the_display_speaks_although_the_work_does_not(on_terminal, impatient, m
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
     monkeypatch.setattr(sys.stderr, "write", write)
     with progress.shown("Fitting"):
-        assert seen.wait(60)
+        assert seen.wait(20)
 
 
 def test_progress_that_is_no_function_is_refused():
