@@ -32,10 +32,12 @@ def interchange(scorer: SwapScorer, state: DesignState) -> DesignState:
     When runs x and y trade blocks a and b, M gains deᵀ + edᵀ for d = x − y and e = b − a. That is
     a swap of the row (d − e)/√2 for (d + e)/√2.
     """
+    if scorer.blocking.count == 1:
+        return state
     labels, terms = scorer.labels, len(scorer.problem.candidates.model.names)
     first, second = np.nonzero(labels[:, None] < labels)
     best, recent, idle = state, deque[int](maxlen=2 * _MEMORY), 0
-    while len(first) and idle < _PATIENCE:
+    while idle < _PATIENCE:
         gains = np.empty(len(first))
         for start in range(0, len(first), _AT_ONCE):
             at = slice(start, start + _AT_ONCE)
