@@ -35,7 +35,8 @@ def exact_design(
 
     def chain(key: Array) -> tuple[Array, Array]:
         keys = jax.random.split(key, 3)
-        start = complete(rows, known, jax.random.randint(keys[0], (n,), 0, count), blocks, supply)
+        proposal = jax.random.randint(keys[0], (n,), 0, count)
+        _, start = complete(rows, known, proposal, blocks, supply)
         left = supply._replace(stock=supply.stock.at[start].add(-1))
         bans = Bans(
             0 * numbers,

@@ -42,10 +42,10 @@ def test_reports_come_during_one_long_step_and_rise_to_one(verb, impatient):
     assert shares.index(1) == len(shares) - 1
 
 
-def test_a_long_design_makes_headway_while_it_settles():
+def test_a_long_design_makes_headway_from_the_start():
     shares = []
     doe.optimal(truth.cloud(2000, 2), 600, progress=shares.append)
-    assert len({share for share in shares if 0.5 < share < 0.99}) > 1
+    assert len({share for share in shares if 0 < share < 0.5}) > 1
 
 
 def test_a_callback_that_works_on_one_thread_only_gets_there(impatient):

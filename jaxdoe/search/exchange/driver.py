@@ -19,8 +19,8 @@ from jaxdoe.search.exchange.sources import CandidateSource, Pool, SpaceSource, T
 from jaxdoe.search.exchange.starts import Starts
 
 _PATIENCE = 2
-_WANDERING = 0.5
-"""The share of a leg that is done before it settles."""
+# The shares of a leg that are done when it has its starts, and when it begins to settle.
+_STARTED, _WANDERED = 0.3, 0.8
 
 
 def exchange_search(
@@ -70,20 +70,22 @@ def _legs(
     for leg in range(effort):
         report = portion(progress, leg / effort, (leg + 1) / effort)
         if best is None or leg % 2 == 0:
-            found = search.set_out(starts.draw(random, pace.chains, leg == 0))
+            drawn = starts.draw(random, pace.chains, leg == 0, portion(report, 0, _STARTED))
+            found = search.set_out(drawn)
         else:
             found = best
         idle, renewals = 0, pace.renewals
+        wandering = portion(report, _STARTED, _WANDERED)
         for renewal in range(renewals):
             if not source.is_small:
                 search.survey(found)
-            found, before = search.wander(found), found
-            report(_WANDERING * (renewal + 1) / renewals)
+            part = portion(wandering, renewal / renewals, (renewal + 1) / renewals)
+            found, before = search.wander(found, part), found
             idle = idle + 1 if found is before else 0
             if idle == _PATIENCE:
                 break
         if best is None or scorer.best_of(best, found) is not best:
-            best = search.settle(found, portion(report, _WANDERING, 1))
+            best = search.settle(found, portion(report, _WANDERED, 1))
             finished = search.finish(best)
             result = scorer.best_of(result or finished, finished)
         report(1)
@@ -118,12 +120,13 @@ class _Exchange:
         best = self.scorer.best_of(*starts)
         return self.descend([best, *(s for s in starts if s is not best)], self.offers(best))
 
-    def wander(self, best: DesignState) -> DesignState:
+    def wander(self, best: DesignState, progress: Progress) -> DesignState:
         """Rounds go on from the best design while they improve it, else from where they end."""
-        here = best
-        for _ in range(self.chains.pace.rounds):
+        here, rounds = best, self.chains.pace.rounds
+        for done in range(rounds):
             here = interchange(self.scorer, self.chains.run([here], self.offers(here), best))
             best = self.scorer.best_of(best, here)
+            progress((done + 1) / rounds)
         return best
 
     def settle(self, state: DesignState, progress: Progress = silent) -> DesignState:

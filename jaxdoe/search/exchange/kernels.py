@@ -18,7 +18,7 @@ from jaxdoe.core.swaps import Swaps
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
 
-complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None)))
+complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None, 0)))
 _exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))
 _chains = {style: compiled(_exchanges, style) for style in ("quick", "lanes", "thorough")}
 _STYLES: dict[type, str] = {Determinant: "quick", Eigenvalue: "lanes"}

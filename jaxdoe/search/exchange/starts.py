@@ -5,6 +5,7 @@ import numpy as np
 from jaxdoe.core.numerics import LEVEL
 from jaxdoe.problem.estimability import singular_designs, typical_runs
 from jaxdoe.runtime.padding import bucket, padded
+from jaxdoe.runtime.progress import Progress
 from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.chains import supply
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
@@ -12,6 +13,7 @@ from jaxdoe.search.exchange.sources import CandidateSource
 from jaxdoe.search.kennard_stone.kernels import kennard_stone_order
 
 _TERMS = 16
+_SLOTS_A_CALL = 512
 
 
 class Starts:
@@ -33,7 +35,7 @@ class Starts:
         self.terms = source.terms_of(self.rows)
 
     def draw(
-        self, random: np.random.Generator, number: int, kennard_stone: bool
+        self, random: np.random.Generator, number: int, kennard_stone: bool, progress: Progress
     ) -> list[DesignState]:
         """Random designs, the first perhaps Kennard-Stone's; every second one ends greedily."""
         scorer, rows, labels = self.scorer, self.rows, self.scorer.labels
@@ -53,14 +55,19 @@ class Starts:
         positions, blocks = np.divmod(np.arange(len(rows) * count), count)
         runs = scorer.blocking.attach(self.terms[positions], blocks)
         size, slots = bucket(len(runs), 512), bucket(n, 64)
-        designs = kernels.complete(
-            padded(_widened(runs @ self.basis), size),
-            _widened(_widened(scorer.problem.base @ self.basis).mT).mT,
-            padded(proposals.T, slots, -1).T,
-            padded(labels[order], slots),
-            supply(self.source.limits(rows)[positions], positions, blocks, size),
-        )
-        chosen = np.asarray(designs)[:, np.argsort(order)]
+        offered = padded(_widened(runs @ self.basis), size)
+        base = _widened(_widened(scorer.problem.base @ self.basis).mT).mT
+        stock = supply(self.source.limits(rows)[positions], positions, blocks, size)
+        proposals, slotted = padded(proposals.T, slots, -1).T, padded(labels[order], slots)
+        filled, parts = None, []
+        for first in range(0, n, _SLOTS_A_CALL):
+            at = slice(first, first + _SLOTS_A_CALL)
+            filled, part = kernels.complete(
+                offered, base, proposals[:, at], slotted[at], stock, filled
+            )
+            parts.append(np.asarray(part))
+            progress(min(at.stop / n, 1))
+        chosen = np.hstack(parts)[:, np.argsort(order)]
         states = [scorer.state(rows[positions[choices]], runs[choices]) for choices in chosen]
         if not any(states):
             raise singular_designs(scorer.problem)
