@@ -37,7 +37,7 @@ def test_reports_come_during_one_long_step_and_rise_to_one(verb, impatient):
         if len(shares) == 20:
             heard.set()
 
-    verb(GRID, 2, model=stalled_until(heard), progress=report)
+    verb(GRID, 2, model=stalled_until(heard), existing=[0], progress=report)
     assert shares == sorted(shares)
     assert shares.index(1) == len(shares) - 1
 
