@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from jaxdoe.model.nonlinear import Nonlinear as Nonlinear
     from jaxdoe.problem.prior import Prior as Prior
     from jaxdoe.space import Space as Space
-    from jaxdoe.studies.campaigns import Campaigns as Campaigns
-    from jaxdoe.studies.comparison import Study as Study
     from jaxdoe.studies.refineries import simulated_refineries as simulated_refineries
+    from jaxdoe.studies.sequential import Campaigns as Campaigns
     from jaxdoe.studies.sequential import sequential_study as sequential_study
+    from jaxdoe.studies.study import Study as Study
     from jaxdoe.studies.study import study as study
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
@@ -59,8 +59,8 @@ _HOMES = {
     "Nonlinear": "model.nonlinear",
     "Prior": "problem.prior",
     "Space": "space",
-    "Campaigns": "studies.campaigns",
-    "Study": "studies.comparison",
+    "Campaigns": "studies.sequential",
+    "Study": "studies.study",
     "simulated_refineries": "studies.refineries",
     "sequential_study": "studies.sequential",
     "study": "studies.study",

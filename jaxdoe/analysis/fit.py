@@ -15,7 +15,7 @@ from jaxdoe.model.model import ModelLike
 from jaxdoe.plots.diagnostics import draw_predictions
 from jaxdoe.plots.runs import MOST_POINTS
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.discrepancy import KernelLike
+from jaxdoe.problem.model_error import KernelLike
 from jaxdoe.problem.posterior import posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.reading import read_observations

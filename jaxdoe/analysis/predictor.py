@@ -11,8 +11,8 @@ import numpy as np
 from jaxdoe.core.covariance import variances
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.pytree import Pytree
-from jaxdoe.problem.discrepancy import KernelLike, Placed
 from jaxdoe.problem.estimability import observed_root
+from jaxdoe.problem.model_error import KernelLike, Placed
 from jaxdoe.problem.posterior import Posterior, with_error
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.compiling import compiled

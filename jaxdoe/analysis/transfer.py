@@ -11,9 +11,16 @@ from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.discrepancy import Discrepancy, Origin, is_family
 from jaxdoe.problem.estimability import observed_root, spanning_rows
-from jaxdoe.problem.learning import LEARNT_FAMILY, MOST_ROWS, default_error, learnt_error
+from jaxdoe.problem.model_error import (
+    LEARNT_FAMILY,
+    MOST_ROWS,
+    Discrepancy,
+    Origin,
+    default_error,
+    is_family,
+    learnt_error,
+)
 from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import CodedPrior, Prior
 from jaxdoe.problem.reading import read_observations

@@ -6,15 +6,14 @@ from jaxdoe.data.checks import whole_number
 from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.design import Design, design_for
 from jaxdoe.model.model import ModelLike
-from jaxdoe.problem.discrepancy import KernelLike
+from jaxdoe.problem.model_error import KernelLike
 from jaxdoe.problem.posterior import read_estimator
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.reading import read_problem, run_count
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.robust.driver import robust_search
-from jaxdoe.search.robust.objective import read_risk
-from jaxdoe.search.robust.survey import survey
+from jaxdoe.search.robust.objective import read_risk, survey
 from jaxdoe.space import Space
 
 MOST_RUNS = {"linear": 2000, "gp": 500}

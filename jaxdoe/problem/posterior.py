@@ -10,15 +10,18 @@ from jaxdoe.core.regression import NOISE_DEGREES, Adaptive, trust
 from jaxdoe.data.checks import one_of, positive_number
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.discrepancy import (
+from jaxdoe.problem.model_error import (
+    NOISE_SHARE,
     Discrepancy,
     KernelLike,
     Origin,
+    default_error,
     is_family,
+    learnt_error,
     read_kernel,
     require_one_order,
+    suffice,
 )
-from jaxdoe.problem.learning import NOISE_SHARE, default_error, learnt_error, suffice
 from jaxdoe.problem.prior import CodedPrior
 from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.compiling import compiled

@@ -8,7 +8,7 @@ import numpy as np
 from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import listing, whole_number
 from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.discrepancy import Discrepancy
+from jaxdoe.problem.model_error import Discrepancy
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,21 @@
-"""A table with responses, and its splits into candidates and test rows."""
+"""A table with responses, its splits into candidates and test rows, and the designs tried on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import narwhals as nw
 import numpy as np
 
 from jaxdoe.analysis.predictor import solved
+from jaxdoe.data.checks import suggestion
+from jaxdoe.data.types import SupportsArray
+from jaxdoe.designs.design import Design
+from jaxdoe.designs.kennard_stone import kennard_stone
+from jaxdoe.designs.optimal import optimal
+from jaxdoe.designs.robust import robust
 from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.runs import PastRuns
@@ -82,3 +89,82 @@ def replicate_keys(key: Any, first: Any, count: int) -> jax.Array:
     return jax.vmap(jax.random.fold_in, (None, 0))(
         jax.random.wrap_key_data(key, impl="threefry2x32"), numbers
     )
+
+
+Strategy = str | Callable[..., Design | SupportsArray | Sequence[int]]
+"""A name, or a function of the candidates and n that returns a `Design` or positions."""
+
+Strategies = Strategy | Iterable[Strategy] | Mapping[str, Strategy]
+
+
+def _kennard_stone(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
+    return kennard_stone(trial.table(rows), n)
+
+
+def _optimal(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
+    given = trial.keywords(estimator)
+    return optimal(
+        trial.table(rows), n, model=given["model"], prior=given["prior"], seed=trial.seed
+    )
+
+
+def _robust(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
+    return robust(trial.table(rows), n, **trial.keywords(estimator), seed=trial.seed)
+
+
+BUILT_IN = {"kennard-stone": _kennard_stone, "optimal": _optimal, "robust": _robust}
+DESIGNS = ("random", *BUILT_IN)
+
+
+def read_strategies(given: Strategies, known: tuple[str, ...], role: str) -> dict[str, Strategy]:
+    """Names and functions by their labels, from one of them, a list or a dict."""
+    given = [given] if isinstance(given, str) or callable(given) else given
+    if isinstance(given, Mapping):
+        pairs = [(str(label), each) for label, each in given.items()]
+    else:
+        pairs = [(str(getattr(each, "__name__", each)).strip("<>"), each) for each in given]
+    for _, each in pairs:
+        if not callable(each) and each not in known:
+            raise ValueError(f"{role} has no choice {each!r}. {suggestion(each, known)}")
+    if not pairs or len(dict(pairs)) < len(pairs):
+        raise ValueError(f"{role} needs at least one entry, and each under a name of its own.")
+    return dict(pairs)
+
+
+def chosen_errors(
+    trial: Trial, strategy: Strategy, split: int, n: int, estimators: tuple[str, ...]
+) -> list[tuple[np.ndarray | None, float]]:
+    """For each estimator, the design as positions in the table, and its test RMSE."""
+    candidates, test = trial.split(split)
+    own = candidates[_picks(strategy, trial, candidates, n)] if callable(strategy) else None
+    found: list[tuple[np.ndarray | None, float]] = []
+    for estimator in estimators:
+        is_hopeless = not trial.can_fit(candidates, estimator) or (
+            trial.keywords(estimator)["prior"] is None and n < len(trial.posterior.mean)
+        )
+        rows = own
+        if isinstance(strategy, str) and not is_hopeless:
+            rows = candidates[BUILT_IN[strategy](trial, candidates, n, estimator).indices]
+        found.append((rows, np.nan if rows is None else trial.rmse(rows, test, estimator)))
+    return found
+
+
+def _picks(strategy: Callable[..., Any], trial: Trial, rows: np.ndarray, n: int) -> np.ndarray:
+    table = trial.given[rows]
+    table = table.to_native() if isinstance(table, nw.DataFrame) else table
+    return checked_picks(strategy(table, n), n, len(rows))
+
+
+def checked_picks(result: Any, n: int, count: int) -> np.ndarray:
+    """What a user's function returned for `n` of `count` candidates, as positions."""
+    picks = np.asarray(result.indices if isinstance(result, Design) else result)
+    if (
+        picks.shape != (n,)
+        or picks.dtype.kind not in "iu"
+        or ((picks < 0) | (picks >= count)).any()
+    ):
+        raise ValueError(
+            f"A design function must return a Design, or n = {n} positions from 0 to "
+            f"{count - 1} in its candidates, not {result!r}."
+        )
+    return picks

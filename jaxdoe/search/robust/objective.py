@@ -13,16 +13,17 @@ from jaxdoe.core.numerics import matmul
 from jaxdoe.core.pytree import Pytree
 from jaxdoe.core.risk import LinearRisk, Nodes, ProcessRisk, Risk, Sites
 from jaxdoe.problem.blocks import Blocking
-from jaxdoe.problem.discrepancy import KernelLike, Placed
-from jaxdoe.problem.estimability import spanning_rows
+from jaxdoe.problem.estimability import missing_directions, spanning_rows
+from jaxdoe.problem.model_error import KernelLike, Placed
 from jaxdoe.problem.posterior import Posterior, posterior_of, with_error
 from jaxdoe.problem.problem import Problem
-from jaxdoe.problem.region import Quadrature, read_region
+from jaxdoe.problem.region import MOST_NODES, Quadrature, read_region
 from jaxdoe.problem.remoteness import NO_GROWTH, Bulk, Growth
+from jaxdoe.runtime.chunks import chunk_rows
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
-from jaxdoe.runtime.rank import square_root
+from jaxdoe.runtime.rank import negligible, square_root
 
 # A search passes through designs that cannot be fitted. A prior with this share of the information
 # makes their risk huge but finite, and so does this much weight on terms that the region ignores.
@@ -176,3 +177,29 @@ def risks_after(
     """For each row, the risk once it and the live runs are made."""
     sites = risk.sites(*features(rows))
     return risk.after(runs, risk.links(runs, runs), live, sites, risk.links(runs, sites))
+
+
+def survey(objective: RiskObjective, problem: Problem) -> np.ndarray:
+    """Infinite for a row that leaves the model unfit."""
+    candidates = problem.candidates
+    chunks = candidates.chunks.resized(chunk_rows(len(candidates.table), MOST_NODES))
+    missing = missing_directions(problem)
+    if not missing.shape[1]:
+        nobody = sites_of(chunks.take(np.zeros(1, int)), objective.features, objective.risk)
+        return chunks.map(risks_after, nobody, np.zeros(1), objective.features, objective.risk)
+    if missing.shape[1] > 1:
+        raise ValueError(
+            f"The existing runs leave {missing.shape[1]} of the model's {len(missing)} terms open, "
+            "so no one run makes the risk finite. Give more runs or a prior, or use robust."
+        )
+    reach = candidates.squared_lengths(candidates.for_width(candidates.inputs, 0), missing)
+    risks = chunks.map(_alone, objective.features, objective.risk)
+    return np.where(
+        (reach > max(negligible(candidates.noise), 1e-7) ** 2) & (risks >= 0), risks, np.inf
+    )
+
+
+@partial(compiled, style="thorough")
+def _alone(rows: jax.Array, features: Features, risk: Risk) -> jax.Array:
+    """There is no fit to update, so each row's risk is worked out from the start."""
+    return jax.vmap(lambda site: risk(site.take(None)), -1)(risk.sites(*features(rows)))
