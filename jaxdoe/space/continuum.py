@@ -1,4 +1,4 @@
-"""The continuous coordinates of some runs, as a region for gradient steps."""
+"""The continuous coordinates of some runs, as a polytope for gradient steps."""
 
 import numpy as np
 
@@ -17,29 +17,29 @@ class Continuum:
     """
 
     def __init__(self, domain: Domain, runs: np.ndarray) -> None:
-        self.domain, self.runs, feasible_set = domain, runs, domain.feasible_set
-        self.origin = np.where(feasible_set.is_range, feasible_set.low, runs)
-        self.scale = feasible_set.width
+        self.domain, self.runs, feasible = domain, runs, domain.feasible_set
+        self.origin = np.where(feasible.is_range, feasible.low, runs)
+        self.scale = feasible.width
         self.start = (runs - self.origin) / self.scale
 
     def polytope(self) -> Polytope:
-        feasible_set, factors = self.domain.feasible_set, len(self.scale)
+        feasible, factors = self.domain.feasible_set, len(self.scale)
         lower, upper = (
             np.zeros(self.runs.shape),
-            np.tile(1.0 * feasible_set.is_range, (len(self.runs), 1)),
+            np.tile(1.0 * feasible.is_range, (len(self.runs), 1)),
         )
-        for rule in feasible_set.forbidden:
+        for rule in feasible.forbidden:
             # One factor is enough to keep a run out. A level that does so leaves the ranges free.
             columns = sorted(
-                (feasible_set.columns[name] for name in rule.terms), key=feasible_set.is_range.item
+                (feasible.columns[name] for name in rule.terms), key=feasible.is_range.item
             )
             exposed = np.ones(len(self.runs), bool)
             for k in columns:
-                guards = exposed & ~rule.covers(feasible_set.axes[k], self.runs[:, k])
+                guards = exposed & ~rule.covers(feasible.axes[k], self.runs[:, k])
                 exposed &= ~guards
-                if feasible_set.is_range[k]:
+                if feasible.is_range[k]:
                     low, high = (
-                        rule.terms[feasible_set.axes[k].name][0] - feasible_set.low[k]
+                        rule.terms[feasible.axes[k].name][0] - feasible.low[k]
                     ) / self.scale[k]
                     at = self.start[:, k]
                     under, over = guards & (at < low), guards & (at > high)
@@ -49,25 +49,23 @@ class Continuum:
                     lower[over, k] = np.maximum(lower[:, k], np.minimum(high + _CLEARANCE, at))[
                         over
                     ]
-        matrix, floor, ceiling, _ = (part[factors:] for part in feasible_set.walls)
-        taken = (self.origin - feasible_set.low) / self.scale @ matrix.T
-        return Polytope(
-            lower, upper, matrix * feasible_set.is_range, floor - taken, ceiling - taken
-        )
+        matrix, floor, ceiling, _ = (part[factors:] for part in feasible.walls)
+        taken = (self.origin - feasible.low) / self.scale @ matrix.T
+        return Polytope(lower, upper, matrix * feasible.is_range, floor - taken, ceiling - taken)
 
     def settings(self, coordinates: np.ndarray) -> list[np.ndarray]:
         """Feasible runs for these coordinates, from the neatest to the most exact.
 
         A run that did not end up feasible stays where it was.
         """
-        feasible_set, domain = self.domain.feasible_set, self.domain
-        exact = feasible_set.closest(self.origin + self.scale * coordinates)
+        feasible, domain = self.domain.feasible_set, self.domain
+        exact = feasible.closest(self.origin + self.scale * coordinates)
         exact = np.where(domain.feasible(exact)[:, None], exact, self.runs)
         exact, found = domain.dials.snap(exact)
         exact[~found] = self.runs[~found]
         rounded, marked = exact.copy(), exact.copy()
-        for k in np.flatnonzero(feasible_set.is_range & (domain.dials.steps == 0)):
-            axis = feasible_set.axes[k]
+        for k in np.flatnonzero(feasible.is_range & (domain.dials.steps == 0)):
+            axis = feasible.axes[k]
             rounded[:, k] = axis.closest(
                 exact[:, k].round(_DIGITS - int(np.log10(axis.width) // 1))
             )

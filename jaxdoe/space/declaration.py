@@ -1,4 +1,4 @@
-"""The arguments of `Space`, checked and turned into a region."""
+"""The arguments of `Space`, checked and turned into a feasible set."""
 
 import math
 from collections import Counter

@@ -12,9 +12,9 @@ _TRIES = 60
 class Dials:
     """The factors with a step. Their settings are the low end plus a whole number of steps."""
 
-    def __init__(self, feasible_set: FeasibleSet) -> None:
-        self.feasible_set = feasible_set
-        self.steps = np.array([axis.step for axis in feasible_set.axes])
+    def __init__(self, feasible: FeasibleSet) -> None:
+        self.feasible = feasible
+        self.steps = np.array([axis.step for axis in feasible.axes])
         self.columns = np.flatnonzero(self.steps)
 
     def snap(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +30,7 @@ class Dials:
             reach = 0.5 * 1.05**attempt * (attempt > 0)
             nudges = random.uniform(-reach, reach, (len(pending), len(self.columns)))
             tried = self._balanced(self._rounded(points[pending], nudges))
-            fine = self.feasible_set.feasible(tried)
+            fine = self.feasible.contains(tried)
             points[pending[fine]], pending = tried[fine], pending[~fine]
         return points, ~np.isin(np.arange(len(points)), pending)
 
@@ -44,7 +44,7 @@ class Dials:
     def clicks(self, points: np.ndarray) -> np.ndarray:
         """The points with one dial turned a step, or a step moved between two components."""
         turns = np.diag(self.steps)
-        parts = self.feasible_set.mixture.components if self.feasible_set.mixture else ()
+        parts = self.feasible.mixture.components if self.feasible.mixture else ()
         moves = [sign * turns[k] for k in self.columns for sign in (-1, 1)]
         moves += [
             turns[a] - turns[b]
@@ -53,11 +53,11 @@ class Dials:
         width = points.shape[1]
         moved = (points[:, None] + np.reshape(moves, (-1, width))).reshape(-1, width)
         moved = self._balanced(self._rounded(moved, np.zeros((1, len(self.columns)))))
-        return moved[self.feasible_set.feasible(moved)]
+        return moved[self.feasible.contains(moved)]
 
     def _rounded(self, points: np.ndarray, nudges: np.ndarray) -> np.ndarray:
         for column, nudge in zip(self.columns, nudges.T, strict=True):
-            axis = self.feasible_set.axes[column]
+            axis = self.feasible.axes[column]
             clicks = np.rint((points[:, column] - axis.low) / axis.step + nudge)
             most = np.floor((axis.width + axis.tolerance) / axis.step)
             points[:, column] = axis.neat(axis.low + axis.step * clicks.clip(0, most))
@@ -65,9 +65,9 @@ class Dials:
 
     def _balanced(self, points: np.ndarray) -> np.ndarray:
         """Let the ranges with no step make up what rounding took from an equality."""
-        matrix, bound, is_equality = self.feasible_set.system
+        matrix, bound, is_equality = self.feasible.system
         if not is_equality.any():
             return points
-        free = self.feasible_set.is_range & (self.steps == 0)
+        free = self.feasible.is_range & (self.steps == 0)
         repair = np.linalg.pinv(matrix[is_equality] * free)
         return points + (bound[is_equality] - points @ matrix[is_equality].T) @ repair.T * free

@@ -1,4 +1,4 @@
-"""The directions in which a point of a region can move."""
+"""The directions in which a point of a feasible set can move."""
 
 import itertools
 import math
@@ -12,15 +12,15 @@ MOST_SYSTEMS = 5000
 MOST_HELD = 6
 
 
-def circuits(feasible_set: FeasibleSet) -> tuple[np.ndarray, np.ndarray]:
+def circuits(feasible: FeasibleSet) -> tuple[np.ndarray, np.ndarray]:
     """Directions in the user's units, and how many inequalities each was made to slide along.
 
     Each changes as few factors as it can while it holds the equalities and those inequalities.
     Every edge of a polytope runs along such a circuit, so they lead to every vertex. Without
     rules they are the axes, and in a mixture the transfers between two components.
     """
-    size, is_equality = len(feasible_set.axes), feasible_set.system.is_equality
-    rules = feasible_set.walls.matrix[size:]
+    size, is_equality = len(feasible.axes), feasible.system.is_equality
+    rules = feasible.walls.matrix[size:]
     inequalities, equalities = rules[~is_equality], _independent(rules[is_equality])
     rng = np.random.default_rng(0)
 
@@ -43,7 +43,7 @@ def circuits(feasible_set: FeasibleSet) -> tuple[np.ndarray, np.ndarray]:
     leading = directions[np.arange(len(directions)), (directions != 0).argmax(axis=1)]
     directions *= np.sign(leading)[:, None]
     _, first = np.unique(directions.round(11) + 0.0, axis=0, return_index=True)
-    return directions[first] * feasible_set.width, np.concatenate(held)[first]
+    return directions[first] * feasible.width, np.concatenate(held)[first]
 
 
 def _independent(rows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Domain:
-    """A region that is not empty, handled as the product of its independent groups of factors.
+    """A feasible set that is not empty, as the product of its independent groups of factors.
 
     Points are float64 rows × factors in the user's units, with a categorical factor as the
     position of its level.
@@ -67,7 +67,7 @@ class Domain:
         return pd.DataFrame({axis.name: axis.shown(values) for axis, values in pairs})
 
     def feasible(self, points: np.ndarray) -> np.ndarray:
-        return self.feasible_set.feasible(points)
+        return self.feasible_set.contains(points)
 
     def grid_size(self, levels: int | Sequence[int]) -> int:
         """At least the number of rows of `grid(levels)`."""

@@ -106,7 +106,7 @@ class FeasibleSet:
             good &= ~np.all(hits, axis=0)
         return good
 
-    def feasible(self, points: np.ndarray) -> np.ndarray:
+    def contains(self, points: np.ndarray) -> np.ndarray:
         good = self.obeys(points)
         for column in np.flatnonzero(~self.is_range):
             good &= self.axes[column].holds(points[:, column])
@@ -131,7 +131,7 @@ class FeasibleSet:
         return np.minimum(least, 0), np.maximum(greatest, 0)
 
     def split(self) -> Iterator[tuple[list[int], "FeasibleSet"]]:
-        """The smallest groups of columns that no rule ties to another, and the region of each."""
+        """The smallest groups of columns that no rule ties to another, each with its own set."""
         group = np.arange(len(self.axes))
         for rule in self.rules:
             tied = group[[self.columns[name] for name in rule.terms]]

@@ -63,14 +63,14 @@ class Free:
 class Tied:
     """Factors that share rules. What is costly to work out waits until it is needed."""
 
-    def __init__(self, feasible_set: FeasibleSet) -> None:
-        self.feasible_set = feasible_set
+    def __init__(self, feasible: FeasibleSet) -> None:
+        self.feasible = feasible
 
     def grid_size(self, counts: Sequence[int]) -> int:
-        return grid_bound(self.feasible_set, counts) if self._listed is None else len(self._listed)
+        return grid_bound(self.feasible, counts) if self._listed is None else len(self._listed)
 
     def grid(self, counts: Sequence[int]) -> np.ndarray:
-        points = combinations(self.feasible_set, grid_values(self.feasible_set, counts))
+        points = combinations(self.feasible, grid_values(self.feasible, counts))
         assert points is not None
         return points
 
@@ -87,44 +87,44 @@ class Tied:
     def rule(self) -> quadrature.Rule:
         if self._listed is not None:
             return quadrature.equal_weights(self._listed)
-        return quadrature.conical_product(self.feasible_set) or quadrature.quasi_monte_carlo(
+        return quadrature.conical_product(self.feasible) or quadrature.quasi_monte_carlo(
             self._sampler
         )
 
     @cached_property
     def _listed(self) -> np.ndarray | None:
         """Every feasible point, if they are few."""
-        if self.feasible_set.is_range.any():
+        if self.feasible.is_range.any():
             return None
         return combinations(
-            self.feasible_set, [axis.values for axis in self.feasible_set.axes], MOST_LISTED
+            self.feasible, [axis.values for axis in self.feasible.axes], MOST_LISTED
         )
 
     @cached_property
     def _extent(self) -> Extent:
-        return Program(self.feasible_set).extent()
+        return Program(self.feasible).extent()
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.feasible_set, self._extent)
+        return Sampler(self.feasible, self._extent)
 
     @cached_property
     def _mover(self) -> Mover:
-        return Mover(self.feasible_set, self._extent)
+        return Mover(self.feasible, self._extent)
 
     @cached_property
     def _stock(self) -> np.ndarray:
         """Design-like points: short random walks from vertices and from lattice points."""
-        feasible_set, mover, rng = self.feasible_set, self._mover, np.random.default_rng(0)
+        feasible, mover, rng = self.feasible, self._mover, np.random.default_rng(0)
         vertices = self._extent.vertices.copy()
         uniform = self.sample(_WALKERS, rng)
         sources = [
             mover.tidy(vertices, np.ones(vertices.shape, bool)),
-            np.hstack([Free(axis).scatter(16 * _WALKERS, rng) for axis in feasible_set.axes]),
+            np.hstack([Free(axis).scatter(16 * _WALKERS, rng) for axis in feasible.axes]),
             mover.rounded(uniform),
         ]
         # A vertex that grazes a forbidden range is no setting that anyone would choose.
-        sources = [points[feasible_set.obeys(points, 2 * CLEARANCE)] for points in sources]
+        sources = [points[feasible.obeys(points, 2 * CLEARANCE)] for points in sources]
         sources = [points for points in sources if len(points)] or [uniform]
         walk = [np.vstack([rng.choice(points, _WALKERS) for points in sources])]
         for _ in range(_HOPS):

@@ -28,25 +28,23 @@ class Mover:
     That is a factor with levels if it moves one, else the factor that passes the most marks.
     """
 
-    def __init__(self, feasible_set: FeasibleSet, extent: Extent) -> None:
-        self.feasible_set = feasible_set
-        self._marks = [
-            _marks(feasible_set, extent, column) for column in range(len(feasible_set.axes))
-        ]
+    def __init__(self, feasible: FeasibleSet, extent: Extent) -> None:
+        self.feasible = feasible
+        self._marks = [_marks(feasible, extent, column) for column in range(len(feasible.axes))]
         # Factors × marks, filled up with NaN.
         self._stops = np.full((len(self._marks), max(map(len, self._marks))), np.nan)
         for row, marks in zip(self._stops, self._marks, strict=True):
             row[: len(marks)] = marks
-        self._is_fence = _fences(feasible_set, self._stops)
+        self._is_fence = _fences(feasible, self._stops)
 
-        directions, held = circuits(feasible_set)
+        directions, held = circuits(feasible)
         speed = np.abs(directions) / [np.median(np.diff(marks)) for marks in self._marks]
-        self._lead = np.where(feasible_set.is_range | (speed == 0), speed, np.inf).argmax(axis=1)
+        self._lead = np.where(feasible.is_range | (speed == 0), speed, np.inf).argmax(axis=1)
         self._directions = directions / directions[np.arange(len(held)), self._lead][:, None]
-        self._slopes = feasible_set.slopes(self._directions)
+        self._slopes = feasible.slopes(self._directions)
         self._is_axis = np.count_nonzero(directions, axis=1) == 1
         # Levels are stopped by a wall that they do not touch, so they slide anywhere.
-        self._held = held * feasible_set.is_range[self._lead]
+        self._held = held * feasible.is_range[self._lead]
 
     def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> Moves:
         ranks = (rng or np.random.default_rng(0)).random((len(points), len(self._lead)))
@@ -70,19 +68,19 @@ class Mover:
 
     def tidy(self, points: np.ndarray, changed: np.ndarray) -> np.ndarray:
         """Clear the `changed` cells of rounding noise, in place."""
-        for column, axis in enumerate(self.feasible_set.axes):
+        for column, axis in enumerate(self.feasible.axes):
             rows = np.flatnonzero(changed[:, column])
             points[rows, column] = axis.neat(points[rows, column], self._marks[column])
-        if self.feasible_set.mixture:
+        if self.feasible.mixture:
             # What rounding takes from the total would add up over a long search.
             components, total = (
-                np.array(self.feasible_set.mixture.components),
-                self.feasible_set.mixture.total,
+                np.array(self.feasible.mixture.components),
+                self.feasible.mixture.total,
             )
             lack = total - points @ np.isin(range(points.shape[1]), components)
             rows = np.flatnonzero(np.abs(lack) > 2e-13 * total)
-            above = (points[rows] - self.feasible_set.low)[:, components]
-            room = np.minimum(above, self.feasible_set.width[components] - above)
+            above = (points[rows] - self.feasible.low)[:, components]
+            room = np.minimum(above, self.feasible.width[components] - above)
             points[rows, components[room.argmax(axis=1)]] += lack[rows]
         return points
 
@@ -95,24 +93,24 @@ class Mover:
         lattice_share: float = 1.0,
     ) -> Moves:
         """The moves along the `most` open lines of highest rank through each point."""
-        feasible_set, heights = self.feasible_set, self.feasible_set.heights(points)
+        feasible, heights = self.feasible, self.feasible.heights(points)
         is_chosen = self._is_open(heights)
         if most < ranks.shape[1]:
             ranks = np.where(is_chosen, ranks, -1)
             is_chosen &= ranks >= np.partition(ranks, -most, axis=1)[:, -most, None]
         origins, lines = np.nonzero(is_chosen)
         lead = self._lead[lines]
-        chord = feasible_set.chord(heights[origins], self._slopes[lines])
+        chord = feasible.chord(heights[origins], self._slopes[lines])
         rows, steps = self._steps(points[origins, lead], lead, *chord, rng, lattice_share)
 
         directions = self._directions[lines[rows]]
         moved = self.tidy(points[origins[rows]] + steps[:, None] * directions, directions != 0)
-        is_feasible = feasible_set.feasible(moved)
+        is_feasible = feasible.contains(moved)
         return Moves(origins[rows][is_feasible], moved[is_feasible])
 
     def _is_open(self, heights: np.ndarray) -> np.ndarray:
         """Points × directions: the point is on the walls to slide along, and can go some way."""
-        _, lower, upper, tolerance = self.feasible_set.walls
+        _, lower, upper, tolerance = self.feasible.walls
         touches = np.hstack([heights <= lower + tolerance, heights >= upper - tolerance])
         touches, outward = touches.astype(np.float32), np.hstack([-self._slopes, self._slopes]).T
         is_stuck = (touches @ (outward > 0) > 0) & (touches @ (outward < 0) > 0)
@@ -133,8 +131,8 @@ class Mover:
 
         With `rng`, a range stops at a near and a far mark, on `lattice_share` of the lines.
         """
-        is_range = self.feasible_set.is_range[lead, None]
-        tolerance = np.array([axis.tolerance for axis in self.feasible_set.axes])[lead, None]
+        is_range = self.feasible.is_range[lead, None]
+        tolerance = np.array([axis.tolerance for axis in self.feasible.axes])[lead, None]
         ends = np.column_stack([least, greatest, (least + greatest) / 2])
         steps = self._stops[lead] - values[:, None]
         # A range's ends are among the steps already.
@@ -153,14 +151,14 @@ class Mover:
         return rows, steps[rows, columns]
 
 
-def _marks(feasible_set: FeasibleSet, extent: Extent, column: int) -> np.ndarray:
+def _marks(feasible: FeasibleSet, extent: Extent, column: int) -> np.ndarray:
     """A factor's levels or lattice, with a finer one where the rules leave it only a few steps."""
-    axis = feasible_set.axes[column]
+    axis = feasible.axes[column]
     marks = axis.marks
     if not axis.is_range:
         return marks
-    if feasible_set.mixture and column in feasible_set.mixture.components:
-        marks = feasible_set.mixture.total * np.arange(MIXTURE_STEPS + 1) / MIXTURE_STEPS
+    if feasible.mixture and column in feasible.mixture.components:
+        marks = feasible.mixture.total * np.arange(MIXTURE_STEPS + 1) / MIXTURE_STEPS
     low, high = axis.low + axis.width * np.array([extent.least[column], extent.greatest[column]])
     marks = marks[(marks >= low - axis.tolerance) & (marks <= high + axis.tolerance)]
     if len(marks) < RANGE_STEPS // 2:
@@ -168,11 +166,11 @@ def _marks(feasible_set: FeasibleSet, extent: Extent, column: int) -> np.ndarray
     return np.unique(axis.neat(np.r_[axis.low, marks, axis.high]))
 
 
-def _fences(feasible_set: FeasibleSet, stops: np.ndarray) -> np.ndarray:
+def _fences(feasible: FeasibleSet, stops: np.ndarray) -> np.ndarray:
     """Factors × marks: the marks next to a forbidden range, where a feasible interval ends."""
     is_fence = np.zeros(stops.shape, bool)
-    for rule in feasible_set.forbidden:
-        for column in map(feasible_set.columns.__getitem__, rule.terms):
-            is_covered = rule.covers(feasible_set.axes[column], stops[column])
+    for rule in feasible.forbidden:
+        for column in map(feasible.columns.__getitem__, rule.terms):
+            is_covered = rule.covers(feasible.axes[column], stops[column])
             is_fence[column] |= np.convolve(is_covered, [1, 0, 1])[1:-1] > 0
     return is_fence

@@ -1,4 +1,4 @@
-"""A region as a mixed-integer linear program, which finds points that random trials would miss."""
+"""A feasible set as a mixed-integer linear program, which finds points that random trials miss."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ _ATTEMPTS = 100
 
 
 class Extent(NamedTuple):
-    """The least and the greatest height of each wall over the region, and points that reach them.
+    """The least and the greatest height of each wall over the set, and points that reach them.
 
     A wall that involves no range keeps its declared bounds.
     """
@@ -29,29 +29,29 @@ class Extent(NamedTuple):
 class Program:
     """Its variables lie in [0, 1]: the scaled factors, a margin, then binary indicators."""
 
-    def __init__(self, feasible_set: FeasibleSet) -> None:
-        self.feasible_set = feasible_set
-        self._margin = len(feasible_set.axes)
+    def __init__(self, feasible: FeasibleSet) -> None:
+        self.feasible = feasible
+        self._margin = len(feasible.axes)
         self._size = self._margin + 1
         self._rows: list[tuple[dict[int, float], float, float]] = []
-        self._levels = {j: self._choice(j) for j in np.flatnonzero(~feasible_set.is_range).tolist()}
-        for rule in feasible_set.forbidden:
+        self._levels = {j: self._choice(j) for j in np.flatnonzero(~feasible.is_range).tolist()}
+        for rule in feasible.forbidden:
             ways_out = [way for name in rule.terms for way in self._ways_out(rule, name)]
             self._rows.append((dict.fromkeys(ways_out, 1.0), 1, np.inf))
-        self._involves_range = feasible_set.walls.matrix[:, feasible_set.is_range].any(axis=1)
+        self._involves_range = feasible.walls.matrix[:, feasible.is_range].any(axis=1)
 
     def any_point(self) -> np.ndarray:
-        """One feasible point as a row, or no row if the region is empty."""
+        """One feasible point as a row, or no row if the set is empty."""
         return self._solve(np.zeros(self._margin + 1))
 
     def extent(self) -> Extent:
-        matrix, lower, upper, _ = self.feasible_set.walls
+        matrix, lower, upper, _ = self.feasible.walls
         ends, vertices = np.array([lower, upper]), [self.any_point()]
         for wall in np.flatnonzero(self._involves_range & (lower < upper)):
             for end, sign in enumerate((1, -1)):
                 vertices.append(self._solve(np.r_[sign * matrix[wall], 0]))
                 if len(vertices[-1]):
-                    ends[end, wall] = self.feasible_set.heights(vertices[-1])[0, wall]
+                    ends[end, wall] = self.feasible.heights(vertices[-1])[0, wall]
         # The unit cube bounds what the solver did not.
         least = np.maximum(ends[0], np.minimum(matrix, 0).sum(axis=1))
         return Extent(least, np.maximum(ends[1], least), np.vstack(vertices))
@@ -87,15 +87,13 @@ class Program:
         """The solution's factors as a row, or no row unless it is truly feasible."""
         if solution is None:
             return np.empty((0, self._margin))
-        feasible_set = self.feasible_set
-        point = feasible_set.closest(
-            feasible_set.low + feasible_set.width * solution[None, : self._margin]
-        )
-        return point[feasible_set.obeys(point)]
+        feasible = self.feasible
+        point = feasible.closest(feasible.low + feasible.width * solution[None, : self._margin])
+        return point[feasible.obeys(point)]
 
     def _constraints(self, room: np.ndarray | float) -> list[tuple[Any, Any, Any]]:
         """Matrices, each with the lower and upper bounds of its rows."""
-        matrix, lower, upper, _ = self.feasible_set.walls
+        matrix, lower, upper, _ = self.feasible.walls
         above, below = np.zeros((2, len(matrix), self._size))
         above[:, : self._margin] = below[:, : self._margin] = matrix
         above[:, self._margin], below[:, self._margin] = -room, room
@@ -114,7 +112,7 @@ class Program:
 
     def _choice(self, column: int) -> np.ndarray:
         """An indicator for each level of a factor. Exactly one is on, and it sets the factor."""
-        axis = self.feasible_set.axes[column]
+        axis = self.feasible.axes[column]
         indicators = self._indicators(len(axis.values))
         scaled = dict(zip(indicators, (axis.values - axis.low) / axis.width, strict=True))
         self._rows += [(dict.fromkeys(indicators, 1.0), 1, 1), ({column: -1.0} | scaled, 0, 0)]
@@ -122,8 +120,8 @@ class Program:
 
     def _ways_out(self, rule: Forbidden, name: str) -> list[int]:
         """Indicators that are on only where this factor escapes the rule."""
-        column = self.feasible_set.columns[name]
-        axis = self.feasible_set.axes[column]
+        column = self.feasible.columns[name]
+        axis = self.feasible.axes[column]
         if not axis.is_range:
             return self._levels[column][~rule.covers(axis, axis.values)].tolist()
         low, high = (rule.terms[name][0] - axis.low) / axis.width
@@ -134,19 +132,17 @@ class Program:
         return [below, above]
 
 
-def require_points(feasible_set: FeasibleSet) -> None:
-    """Refuse an empty region, naming rules that conflict and that are all needed to."""
-    if not feasible_set.rules or len(Program(feasible_set).any_point()):
+def require_points(feasible: FeasibleSet) -> None:
+    """Refuse an empty set, naming rules that conflict and that are all needed to."""
+    if not feasible.rules or len(Program(feasible).any_point()):
         return
-    rules = feasible_set.rules
+    rules = feasible.rules
     for label in dict.fromkeys(rule.label for rule in rules):
         others = tuple(rule for rule in rules if rule.label != label)
-        if not len(Program(FeasibleSet(feasible_set.axes, others)).any_point()):
+        if not len(Program(FeasibleSet(feasible.axes, others)).any_point()):
             rules = others
     labels = list(dict.fromkeys(rule.label for rule in rules))
-    involved = [
-        axis for axis in feasible_set.axes if any(axis.name in rule.terms for rule in rules)
-    ]
+    involved = [axis for axis in feasible.axes if any(axis.name in rule.terms for rule in rules)]
     values = "; ".join(f"{axis.name}: {axis}" for axis in involved[:8])
     raise ValueError(
         f"The space is empty: no point satisfies {' together with '.join(labels)}. Relax "

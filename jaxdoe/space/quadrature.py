@@ -29,21 +29,17 @@ def gauss_legendre(axis: Axis) -> Rule:
     return Rule(axis.quantile((nodes[:, None] + 1) / 2), weights / 2)
 
 
-def conical_product(feasible_set: FeasibleSet) -> Rule | None:
-    """The Gauss-Jacobi rule, if the region is a whole simplex with few enough corners."""
+def conical_product(feasible: FeasibleSet) -> Rule | None:
+    """The Gauss-Jacobi rule, if the set is a whole simplex with few enough corners."""
     from scipy.special import roots_jacobi
 
-    size = len(feasible_set.axes)
-    if (
-        feasible_set.mixture is None
-        or len(feasible_set.mixture.components) < size
-        or feasible_set.forbidden
-    ):
+    size = len(feasible.axes)
+    if feasible.mixture is None or len(feasible.mixture.components) < size or feasible.forbidden:
         return None
     order = min(int(MOST_NODES ** (1 / (size - 1))), RANGE_NODES)
     if (
         order < _LEAST_ORDER
-        or not feasible_set.obeys(feasible_set.low + spare(feasible_set) * np.eye(size)).all()
+        or not feasible.obeys(feasible.low + spare(feasible) * np.eye(size)).all()
     ):
         return None
     # With m components after it, a component leaves the share t with a density like t^(m - 1).
@@ -54,8 +50,7 @@ def conical_product(feasible_set: FeasibleSet) -> Rule | None:
     )
     weights = weights.prod(axis=1)
     return Rule(
-        feasible_set.low + spare(feasible_set) * broken_stick((nodes + 1) / 2),
-        weights / weights.sum(),
+        feasible.low + spare(feasible) * broken_stick((nodes + 1) / 2), weights / weights.sum()
     )
 
 
@@ -63,5 +58,5 @@ def quasi_monte_carlo(sampler: Sampler) -> Rule:
     from scipy.stats import qmc
 
     rng = np.random.default_rng(0)
-    sobol = qmc.Sobol(len(sampler.feasible_set.axes), rng=rng)
+    sobol = qmc.Sobol(len(sampler.feasible.axes), rng=rng)
     return equal_weights(sampler.draw(MOST_NODES, rng, sobol.random))

@@ -1,4 +1,4 @@
-"""Uniform points of a region: by rejection where that is quick, else by hit-and-run."""
+"""Uniform points of a feasible set: by rejection where that is quick, else by hit-and-run."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -17,25 +17,25 @@ Proposal = Callable[[np.ndarray], np.ndarray]
 
 
 class Sampler:
-    """A proposal maps the unit cube uniformly onto a body that holds the region.
+    """A proposal maps the unit cube uniformly onto a body that holds the set.
 
     One body is the box between the walls that lie closest together, which need not be the
     factors' own bounds. So a thin slab fills it, and an equality is a side of no length.
     """
 
-    def __init__(self, feasible_set: FeasibleSet, extent: Extent) -> None:
+    def __init__(self, feasible: FeasibleSet, extent: Extent) -> None:
         from scipy.linalg import qr
 
-        self.feasible_set, self._extent = feasible_set, extent
-        matrix, is_range = feasible_set.walls.matrix, feasible_set.is_range
+        self.feasible, self._extent = feasible, extent
+        matrix, is_range = feasible.walls.matrix, feasible.is_range
         gaps = extent.greatest - extent.least
-        sides = np.arange(len(feasible_set.axes))
+        sides = np.arange(len(feasible.axes))
         if is_range.any():
             normals = matrix[:, is_range] / np.maximum(gaps, 1e-10)[:, None]
             sides[is_range] = qr(normals.T, mode="r", pivoting=True)[1][: is_range.sum()]
         self._corner, self._gaps = extent.least[sides], gaps[sides]
         # Row j changes the height of side j by one, and that of no other side.
-        self._edges = np.linalg.inv(matrix[sides]).T * feasible_set.width
+        self._edges = np.linalg.inv(matrix[sides]).T * feasible.width
 
     def draw(
         self, n: int, rng: np.random.Generator, cube: Callable[[int], np.ndarray] | None = None
@@ -43,69 +43,63 @@ class Sampler:
         """`cube(count)` gives the points of the unit cube to propose from: by default, random."""
         if self._proposal is None:
             return self._hit_and_run(n, rng)
-        size = len(self.feasible_set.axes)
+        size = len(self.feasible.axes)
         found, count = [np.empty((0, size))], 0
         while count < n:
             points = self._proposal(cube(_TRIALS) if cube else rng.random((_TRIALS, size)))
-            found.append(points[self.feasible_set.obeys(points)])
+            found.append(points[self.feasible.obeys(points)])
             count += len(found[-1])
-        return self.feasible_set.closest(np.vstack(found)[:n])
+        return self.feasible.closest(np.vstack(found)[:n])
 
     @cached_property
     def _proposal(self) -> Proposal | None:
         """The proposal that is accepted most, if that is often enough."""
-        proposals = (
-            [self._in_box, self._in_simplex] if self.feasible_set.mixture else [self._in_box]
-        )
-        trials = np.random.default_rng(0).random((_TRIALS, len(self.feasible_set.axes)))
-        accepted = [self.feasible_set.obeys(propose(trials)).mean() for propose in proposals]
+        proposals = [self._in_box, self._in_simplex] if self.feasible.mixture else [self._in_box]
+        trials = np.random.default_rng(0).random((_TRIALS, len(self.feasible.axes)))
+        accepted = [self.feasible.obeys(propose(trials)).mean() for propose in proposals]
         return proposals[np.argmax(accepted)] if max(accepted) >= LEAST_ACCEPTANCE else None
 
     def _in_box(self, cube: np.ndarray) -> np.ndarray:
         heights = self._corner + self._gaps * cube
-        for j in np.flatnonzero(~self.feasible_set.is_range):
-            axis = self.feasible_set.axes[j]
+        for j in np.flatnonzero(~self.feasible.is_range):
+            axis = self.feasible.axes[j]
             heights[:, j] = (axis.quantile(cube[:, j]) - axis.low) / axis.width
-        return self.feasible_set.low + heights @ self._edges
+        return self.feasible.low + heights @ self._edges
 
     def _in_simplex(self, cube: np.ndarray) -> np.ndarray:
-        feasible_set = self.feasible_set
-        assert feasible_set.mixture is not None
+        feasible = self.feasible
+        assert feasible.mixture is not None
         points = np.column_stack(
-            [axis.quantile(cube[:, j]) for j, axis in enumerate(feasible_set.axes)]
+            [axis.quantile(cube[:, j]) for j, axis in enumerate(feasible.axes)]
         )
-        components = list(feasible_set.mixture.components)
+        components = list(feasible.mixture.components)
         # With m components after it, a component leaves a Beta(m, 1) share of what it found.
         left = cube[:, components[:-1]] ** (1 / np.arange(len(components) - 1, 0, -1))
-        points[:, components] = feasible_set.low[components] + spare(feasible_set) * broken_stick(
-            left
-        )
+        points[:, components] = feasible.low[components] + spare(feasible) * broken_stick(left)
         return points
 
     def _hit_and_run(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Many chains at once. Every move is symmetric, so they settle on the uniform law."""
-        feasible_set, size = self.feasible_set, len(self.feasible_set.axes)
-        centre = Program(feasible_set).centre(self._extent)
+        feasible, size = self.feasible, len(self.feasible.axes)
+        centre = Program(feasible).centre(self._extent)
         points = np.repeat(centre, min(n, _CHAINS), axis=0)
-        sliding = np.flatnonzero(feasible_set.is_range & (self._gaps > 1e-10))
-        jumping = np.flatnonzero(~feasible_set.is_range)
+        sliding = np.flatnonzero(feasible.is_range & (self._gaps > 1e-10))
+        jumping = np.flatnonzero(~feasible.is_range)
         found: list[np.ndarray] = []
         while len(found) * len(points) < n:
             for _ in range(3 * size if found else 100 + 30 * size):
                 for move, sides in (self._slide, sliding), (self._jump, jumping):
                     if len(sides):
                         moved = move(points, rng.choice(sides, (2, len(points))), rng)
-                        points = np.where(feasible_set.obeys(moved)[:, None], moved, points)
+                        points = np.where(feasible.obeys(moved)[:, None], moved, points)
             found.append(points)
-        return feasible_set.closest(np.vstack(found)[:n])
+        return feasible.closest(np.vstack(found)[:n])
 
     def _slide(self, points: np.ndarray, sides: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Anywhere on the chord along a random blend of two edges of the box."""
         blend = rng.standard_normal(sides.shape) * self._gaps[sides]
         directions = np.einsum("sp,spf->pf", blend, self._edges[sides])
-        chord = self.feasible_set.chord(
-            self.feasible_set.heights(points), self.feasible_set.slopes(directions)
-        )
+        chord = self.feasible.chord(self.feasible.heights(points), self.feasible.slopes(directions))
         return points + rng.uniform(*chord)[:, None] * directions
 
     def _jump(self, points: np.ndarray, sides: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -113,14 +107,14 @@ class Sampler:
         values, first, counts = self._levels
         for side in sides:
             target = values[first[side] + rng.integers(counts[side])]
-            change = (target - points[np.arange(len(points)), side]) / self.feasible_set.width[side]
+            change = (target - points[np.arange(len(points)), side]) / self.feasible.width[side]
             points = points + change[:, None] * self._edges[side]
         return points
 
     @cached_property
     def _levels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """All factors' levels end to end, where each factor's start, and how many it has."""
-        values = [axis.values for axis in self.feasible_set.axes]
+        values = [axis.values for axis in self.feasible.axes]
         counts = np.array([len(levels) for levels in values])
         return np.concatenate(values), np.cumsum(counts) - counts, counts
 

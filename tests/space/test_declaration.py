@@ -149,7 +149,7 @@ def test_a_space_is_an_immutable_value_that_prints_safely():
 
 
 def test_the_documented_file_reads_with_a_byte_order_mark(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/spaces.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/spaces.md").read_text(encoding="utf-8")
     path = tmp_path / "space.toml"
     path.write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1], encoding="utf-8-sig")
     expected = Space(
