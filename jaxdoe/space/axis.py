@@ -1,6 +1,6 @@
 """One factor of a space: a range, or levels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,9 @@ import numpy as np
 from jaxdoe.data.checks import listing
 
 TOLERANCE = 1e-9
+# How far a computed point keeps from a forbidden range, as a share of the factor's range. A linear
+# program has no strict inequalities, and its solver takes anything within 1e-6 of 1 for 1.
+CLEARANCE = 1e-5
 RANGE_STEPS = 20
 # Optimal designs for low-order models keep to the ends and the middle of a range.
 LANDMARK_SHARE = 0.75
@@ -15,13 +18,18 @@ LANDMARK_SHARE = 0.75
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """`levels` are sorted and keep the user's type. A range has none, but may have a `step`."""
+    """`levels` are sorted and keep the user's type. A range has none, but may have a `step`.
+
+    A fixed factor has one level. A range's `gaps` run from its low end, and from the top of each
+    forbidden range, up to the next forbidden range or its high end.
+    """
 
     name: str
     low: float
     high: float
     levels: np.ndarray
     step: float = 0.0
+    gaps: tuple[tuple[float, float], ...] = ()
 
     @property
     def is_range(self) -> bool:
@@ -33,7 +41,8 @@ class Axis:
 
     @property
     def width(self) -> float:
-        return self.high - self.low
+        """The unit in which the factor is measured, so it is never 0."""
+        return self.high - self.low or abs(self.low) or 1.0
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -54,6 +63,25 @@ class Axis:
     def marks(self) -> np.ndarray:
         """The values that a design prefers: the levels, or a lattice on the range."""
         return self.spaced(RANGE_STEPS + 1)
+
+    @cached_property
+    def refuges(self) -> np.ndarray:
+        """A value in each gap that is too narrow for the clearance: the range's end, if it can."""
+        narrow = (gap for gap in self.gaps if gap[1] - gap[0] < 2.1 * CLEARANCE * self.width)
+        return np.array(
+            [a if a == self.low else b if b == self.high else (a + b) / 2 for a, b in narrow]
+        )
+
+    def refuges_around(self, low: float, high: float) -> tuple[float, float]:
+        """The nearest refuge below `low` and above `high`, or infinity."""
+        values = self.refuges
+        return values[values < low].max(initial=-np.inf), values[values > high].min(initial=np.inf)
+
+    def fixed_at(self, value: float) -> "Axis":
+        """The factor with only this value."""
+        levels = self.shown(np.array([value]))
+        at = 0.0 if self.is_categorical else float(levels[0])
+        return replace(self, low=at, high=at, levels=levels, step=0.0, gaps=())
 
     def spaced(self, count: int) -> np.ndarray:
         """The levels, or `count` evenly spaced values of a range."""

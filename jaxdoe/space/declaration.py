@@ -20,7 +20,12 @@ _LARGEST = 1e150
 
 
 def read_feasible_set(
-    factors: Any, mixture: Any, total: Any, constraints: Any, forbidden: Any, steps: Any
+    factors: object,
+    mixture: object,
+    total: float,
+    constraints: object,
+    forbidden: object,
+    steps: object,
 ) -> FeasibleSet:
     if not isinstance(factors, Mapping) or not factors:
         raise ValueError(
@@ -39,8 +44,8 @@ def read_feasible_set(
         raise ValueError("total is the sum of a mixture. Name its components in mixture.")
     for text in _entries(constraints):
         rules += read_constraint(text, list(axes.values()))
-    rules += [_forbidden(entry, axes) for entry in _entries(forbidden)]
-    return FeasibleSet(tuple(axes.values()), tuple(rules))
+    bans = [_forbidden(entry, axes) for entry in _entries(forbidden)]
+    return FeasibleSet(tuple(_with_gaps(axis, bans) for axis in axes.values()), (*rules, *bans))
 
 
 def lookup(name: Any, axes: Mapping[str, Axis], subject: str) -> Axis:
@@ -55,17 +60,17 @@ def _axis(name: Any, given: Any) -> Axis:
         raise ValueError(f"A factor's name must be text, not {name!r}.")
     subject = f"Factor {name!r}"
     if isinstance(given, tuple):
-        low, high = _interval(given, subject)
+        low, high = _interval(given, subject, may_be_point=True)
         if not math.isfinite(high - low):
             raise ValueError(f"{subject} needs a finite range, not {given!r}.")
-        return Axis(name, low, high, np.empty(0))
+        return Axis(name, low, high, np.array([low] if low == high else []))
 
     levels = _entries(given)
     is_text = all(isinstance(level, str) for level in levels)
-    if len(levels) < 2:
+    if not levels or isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise ValueError(
-            f"{subject} needs a range (low, high) or a list of at least two levels, not {given!r}. "
-            "Leave out a factor that does not vary."
+            f"{subject} needs a range (low, high) or a list of levels, not {given!r}. "
+            "A factor that does not vary is a list of one level."
         )
     if not is_text and not all(_is_number(level) and math.isfinite(level) for level in levels):
         raise ValueError(
@@ -87,6 +92,8 @@ def _axis(name: Any, given: Any) -> Axis:
 
 
 def _stepped(axis: Axis, step: Any) -> Axis:
+    if axis.low == axis.high and not axis.is_categorical and _is_number(step) and step > 0:
+        return axis
     if not axis.is_range:
         raise ValueError(f"Factor {axis.name!r} has its own levels. Leave it out of steps.")
     if not _is_number(step) or not 1e3 * axis.tolerance < step <= axis.width + axis.tolerance:
@@ -102,10 +109,10 @@ def _mixture(names: list[Any], total: Any, axes: Mapping[str, Axis]) -> Linear:
         raise ValueError(f"total must be a positive number, not {total!r}.")
     for name in names:
         axis = lookup(name, axes, "mixture")
-        if not axis.is_range or axis.low < 0:
+        if len(axis.levels) > 1 or axis.is_categorical or axis.low < 0:
             raise ValueError(
-                f"Factor {name!r} is in the mixture, so it needs a range that is not negative, "
-                f"such as (0, {total:.12g}), not {axis}."
+                f"Factor {name!r} is in the mixture, so it needs a range or one value, and none "
+                f"below 0, such as (0, {total:.12g}), not {axis}."
             )
     if len(set(names)) < max(len(names), 2):
         raise ValueError(f"mixture must list two or more factors, each once, not {names!r}.")
@@ -130,7 +137,7 @@ def _forbidden(entry: Any, axes: Mapping[str, Axis]) -> Forbidden:
 def _intervals(given: Any, axis: Axis, subject: str) -> np.ndarray:
     """What a forbidden entry says of one factor. A level is an interval of no width."""
     if isinstance(given, tuple) and not axis.is_categorical:
-        low, high = _interval(given, subject)
+        low, high = _interval(given, subject, may_be_point=not axis.is_range)
         is_inside = (axis.values >= low - axis.tolerance) & (axis.values <= high + axis.tolerance)
         if not (low <= axis.high and high >= axis.low if axis.is_range else is_inside.any()):
             raise ValueError(f"{subject} never lies in {given!r}. Its values are {axis}.")
@@ -152,13 +159,24 @@ def _intervals(given: Any, axis: Axis, subject: str) -> np.ndarray:
     return np.column_stack([values, values])
 
 
-def _interval(given: tuple[Any, ...], subject: str) -> tuple[float, float]:
+def _with_gaps(axis: Axis, bans: list[Forbidden]) -> Axis:
+    """A range with its gaps. Ends that differ only in their last digits leave none."""
+    ranges = [ban.terms[axis.name][0] for ban in bans if axis.name in ban.terms]
+    if not axis.is_range or not ranges:
+        return axis
+    lows, highs = np.transpose(ranges)
+    starts, stops = np.unique([axis.low, *highs]), np.unique([*lows, axis.high])
+    beyond = ((start, stops[stops > start + 1e-14 * abs(start)]) for start in starts)
+    return replace(axis, gaps=tuple((start, later[0]) for start, later in beyond if len(later)))
+
+
+def _interval(given: tuple[Any, ...], subject: str, may_be_point: bool) -> tuple[float, float]:
     if len(given) != 2 or not all(map(_is_number, given)):
         raise ValueError(
             f"{subject} is a range, so it needs two numbers (low, high), not {given!r}. "
             "Levels go in a list."
         )
-    if not given[0] < given[1]:
+    if not (given[0] < given[1] or (may_be_point and given[0] == given[1])):
         raise ValueError(f"{subject} needs a range whose low is below its high, not {given!r}.")
     return float(given[0]), float(given[1])
 

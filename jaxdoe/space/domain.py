@@ -12,7 +12,7 @@ from jaxdoe.data.factors import Factors
 from jaxdoe.space.dials import Dials
 from jaxdoe.space.feasible import FeasibleSet
 from jaxdoe.space.groups import Free, Tied
-from jaxdoe.space.program import require_points
+from jaxdoe.space.program import fixed_values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,19 +22,35 @@ class Domain:
     """A feasible set that is not empty, as the product of its independent groups of factors.
 
     Points are float64 rows × factors in the user's units, with a categorical factor as the
-    position of its level.
+    position of its level. In `feasible_set`, a factor that the `declared` rules leave only one
+    value has that one level, and is in no rule.
     """
 
-    def __init__(self, feasible_set: FeasibleSet) -> None:
-        self.feasible_set = feasible_set
-        self._groups: list[tuple[list[int], Free | Tied]] = []
-        for columns, part in feasible_set.split():
-            require_points(part)
-            self._groups.append((columns, Tied(part) if part.rules else Free(part.axes[0])))
-        self.dials = Dials(feasible_set)
-        if len(self.dials.columns) and not len(self.scatter(512, np.random.default_rng(0))):
-            names = listing(feasible_set.axes[k].name for k in self.dials.columns)
+    def __init__(self, declared: FeasibleSet) -> None:
+        self.declared = declared
+        self._adopt(declared)
+
+    def _adopt(self, feasible: FeasibleSet) -> None:
+        fixed = fixed_values(feasible)
+        stepped = [axis for axis in feasible.axes if axis.step]
+        self.feasible_set = feasible = feasible.fixing(fixed)
+        self._groups: list[tuple[list[int], Free | Tied]] = [
+            (columns, Tied(part) if part.rules else Free(part.axes[0]))
+            for columns, part in feasible.split()
+        ]
+        self.dials = Dials(feasible)
+        if not stepped:
+            return
+        if any(
+            abs(math.remainder(fixed.get(axis.name, axis.low) - axis.low, axis.step))
+            > axis.tolerance
+            for axis in stepped
+        ) or not len(self.scatter(512, np.random.default_rng(0))):
+            names = listing(axis.name for axis in stepped)
             raise ValueError(f"No setting in the steps of {names} was found that keeps the rules.")
+        tied = (group for _, group in self._groups if isinstance(group, Tied))
+        if settings := {name: at for group in tied for name, at in group.single_settings().items()}:
+            self._adopt(feasible.fixing(settings))
 
     @property
     def factors(self) -> Factors:
@@ -103,12 +119,12 @@ class Domain:
         A decay can be over, or a cycle complete, between two points of the lattice.
         """
         points = self.scatter(n, rng)
-        feasible_set, shape = self.feasible_set, points.shape
+        feasible, shape = self.feasible_set, points.shape
         depth = 10 ** rng.uniform(-6, 0, shape)
         shares = np.where(rng.random(shape) < 0.7, depth, 1 - depth)
-        moved = feasible_set.is_range & (rng.random(shape) < 0.7)
+        moved = feasible.is_range & (rng.random(shape) < 0.7)
         points = self.dials.settings(
-            np.where(moved, feasible_set.low + feasible_set.width * shares, points)
+            np.where(moved, feasible.low + feasible.width * shares, points)
         )
         return np.concatenate([points[self.feasible(points)], self.sample(n // 2, rng)])
 

@@ -1,6 +1,6 @@
 """Factors and the rules that tie them: which points are feasible."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,10 +27,16 @@ class Forbidden(NamedTuple):
     terms: dict[str, np.ndarray]
 
     def covers(self, axis: Axis, values: np.ndarray, clearance: float = 0.0) -> np.ndarray:
-        """Whether each value is in an interval, or within `clearance` of a range's width of it."""
+        """Whether each value is in an interval, or within `clearance` of a range's width of it.
+
+        Neither that nor the tolerance ever closes a gap.
+        """
         low, high = self.terms[axis.name].T
         reach = axis.tolerance + clearance * axis.width * axis.is_range
-        return ((values[:, None] >= low - reach) & (values[:, None] <= high + reach)).any(axis=1)
+        below, above = axis.refuges_around(low[0], high[0])
+        low = np.maximum(low - reach, (low + below) / 2)
+        high = np.minimum(high + reach, (high + above) / 2)
+        return ((values[:, None] >= low) & (values[:, None] <= high)).any(axis=1)
 
 
 class System(NamedTuple):
@@ -129,6 +135,22 @@ class FeasibleSet:
         least = np.where(slopes == 0, -np.inf, np.minimum(*ends)).max(axis=1)
         greatest = np.where(slopes == 0, np.inf, np.maximum(*ends)).min(axis=1)
         return np.minimum(least, 0), np.maximum(greatest, 0)
+
+    def fixing(self, values: Mapping[str, float]) -> "FeasibleSet":
+        """The set with these factors at these values, which it must allow. No rule names them."""
+        axes = {axis.name: axis for axis in self.axes}
+        rules: list[Linear | Forbidden] = []
+        for rule in self.rules:
+            fixed = [name for name in rule.terms if name in values]
+            if isinstance(rule, Linear):
+                taken = sum(rule.terms[name] * values[name] for name in fixed)
+                terms = {name: k for name, k in rule.terms.items() if name not in values}
+                rules.append(rule._replace(terms=terms, bound=rule.bound - taken))
+            elif all(rule.covers(axes[name], np.array([values[name]]))[0] for name in fixed):
+                ranges = {name: ends for name, ends in rule.terms.items() if name not in values}
+                rules.append(rule._replace(terms=ranges))
+        axes |= {name: axes[name].fixed_at(value) for name, value in values.items()}
+        return FeasibleSet(tuple(axes.values()), tuple(rule for rule in rules if rule.terms))
 
     def split(self) -> Iterator[tuple[list[int], "FeasibleSet"]]:
         """The smallest groups of columns that no rule ties to another, each with its own set."""

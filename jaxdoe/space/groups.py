@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from jaxdoe.space import quadrature
-from jaxdoe.space.axis import LANDMARK_SHARE, Axis, nearest
+from jaxdoe.space.axis import CLEARANCE, LANDMARK_SHARE, TOLERANCE, Axis, nearest
 from jaxdoe.space.feasible import FeasibleSet
 from jaxdoe.space.grid import combinations, grid_bound, grid_values
 from jaxdoe.space.moves import Mover, Moves
-from jaxdoe.space.program import CLEARANCE, Extent, Program
+from jaxdoe.space.program import Extent, Program
 from jaxdoe.space.sampling import Sampler
 
 MOST_LISTED = 2**16
@@ -91,6 +91,20 @@ class Tied:
             self._sampler
         )
 
+    def single_settings(self) -> dict[str, float]:
+        """The ranges with steps that can reach only one of their settings, with that setting."""
+        settings = {}
+        for j, axis in enumerate(self.feasible.axes):
+            if axis.step:
+                slack = 2 * CLEARANCE * bool(self.feasible.forbidden) + 2 * TOLERANCE
+                first = np.ceil(max(self._extent.least[j] - slack, 0) * axis.width / axis.step)
+                last = (
+                    min(self._extent.greatest[j] + slack, 1 + TOLERANCE) * axis.width // axis.step
+                )
+                if first == last:
+                    settings[axis.name] = float(axis.neat(axis.low + axis.step * first))
+        return settings
+
     @cached_property
     def _listed(self) -> np.ndarray | None:
         """Every feasible point, if they are few."""
@@ -117,7 +131,7 @@ class Tied:
         """Design-like points: short random walks from vertices and from lattice points."""
         feasible, mover, rng = self.feasible, self._mover, np.random.default_rng(0)
         vertices = self._extent.vertices.copy()
-        uniform = self.sample(_WALKERS, rng)
+        uniform = self._sampler.draw(_WALKERS, rng, is_rough=True)
         sources = [
             mover.tidy(vertices, np.ones(vertices.shape, bool)),
             np.hstack([Free(axis).scatter(16 * _WALKERS, rng) for axis in feasible.axes]),

@@ -163,7 +163,7 @@ def _marks(feasible: FeasibleSet, extent: Extent, column: int) -> np.ndarray:
     marks = marks[(marks >= low - axis.tolerance) & (marks <= high + axis.tolerance)]
     if len(marks) < RANGE_STEPS // 2:
         marks = np.linspace(low, high, RANGE_STEPS + 1)
-    return np.unique(axis.neat(np.r_[axis.low, marks, axis.high]))
+    return np.unique(axis.neat(np.r_[axis.low, marks, axis.refuges, axis.high]))
 
 
 def _fences(feasible: FeasibleSet, stops: np.ndarray) -> np.ndarray:

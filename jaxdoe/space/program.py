@@ -1,15 +1,17 @@
 """A feasible set as a mixed-integer linear program, which finds points that random trials miss."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jaxdoe.space.axis import CLEARANCE, TOLERANCE
 from jaxdoe.space.feasible import FeasibleSet, Forbidden
 
-# How far a solution keeps from a forbidden range, as a share of the factor's range. A program
-# has no strict inequalities, and the solver takes anything within 1e-6 of an integer for one.
-CLEARANCE = 1e-5
+if TYPE_CHECKING:
+    from jaxdoe.space.solver import Constraint
+
+# For points that a constraint leaves only just outside a forbidden range.
+_LEAST_CLEARANCE = 4 * TOLERANCE
 # Walls are magnified so that the solver's absolute tolerance is no looser than theirs.
 _MAGNIFIED = 1e3
 _ATTEMPTS = 100
@@ -27,10 +29,13 @@ class Extent(NamedTuple):
 
 
 class Program:
-    """Its variables lie in [0, 1]: the scaled factors, a margin, then binary indicators."""
+    """Its variables lie in [0, 1]: the scaled factors, a margin, then binary indicators.
 
-    def __init__(self, feasible: FeasibleSet) -> None:
-        self.feasible = feasible
+    Solutions keep `clearance` from forbidden ranges, or less if none can.
+    """
+
+    def __init__(self, feasible: FeasibleSet, clearance: float = CLEARANCE) -> None:
+        self.feasible, self._clearance = feasible, clearance
         self._margin = len(feasible.axes)
         self._size = self._margin + 1
         self._rows: list[tuple[dict[int, float], float, float]] = []
@@ -62,25 +67,55 @@ class Program:
         found = self._solve(np.r_[np.zeros(self._margin), -1], room)
         return found if len(found) else extent.vertices[:1]
 
+    def fixed(self, point: np.ndarray) -> np.ndarray:
+        """Which factors have the same value at every feasible point as in the row `point`."""
+        feasible, rng = self.feasible, np.random.default_rng(0)
+        is_fixed = np.ones(self._margin, bool)
+        # Most factors can be changed alone, which takes no solver.
+        for j, axis in enumerate(feasible.axes):
+            others = axis.marks[np.abs(axis.marks - point[0, j]) > 2 * axis.tolerance]
+            changed = np.where(np.arange(self._margin) == j, others[:, None], point)
+            is_fixed[j] = not feasible.obeys(changed).any()
+        reach = [2 * axis.tolerance for axis in feasible.axes]
+        # The rest are pushed off the point: levels directly, and ranges both ways along a random
+        # line. If they can move at all, one of the two pushes moves them.
+        while is_fixed.any():
+            cost = np.zeros(self._size)
+            for j, indicators in self._levels.items():
+                cost[indicators[feasible.axes[j].values == point[0, j]]] = is_fixed[j]
+            away = np.where(point[0] < feasible.low + feasible.width / 2, -_MAGNIFIED, _MAGNIFIED)
+            line = away * rng.uniform(1, 2, self._margin) * (is_fixed & feasible.is_range)
+            for sign in 1, -1:
+                cost[: self._margin] = sign * line
+                found = self._solve(cost)
+                # Where the solver fails, nothing is proved.
+                if (moved := is_fixed & (np.abs(found - point) > reach).all(axis=0)).any():
+                    break
+            else:
+                break
+            is_fixed &= ~moved
+        return is_fixed
+
     def _solve(self, cost: np.ndarray, room: np.ndarray | float = 0.0) -> np.ndarray:
         """Minimise `cost`, keeping margin × `room` from each wall."""
-        from scipy.optimize import milp
+        from jaxdoe.space.solver import minimise
 
         is_binary = np.arange(self._size) > self._margin
-        constraints = self._constraints(room)
-        solve = partial(milp, np.pad(cost, (0, self._size - len(cost))), options={"mip_rel_gap": 0})
+        constraints, padded = self._constraints(room), np.pad(cost, (0, self._size - len(cost)))
         for _ in range(_ATTEMPTS):
-            x = solve(integrality=is_binary, bounds=(0, 1), constraints=constraints).x
+            x = minimise(padded, constraints, (0, 1), is_binary)
             if x is None:
                 break
             is_on = is_binary & (x > 0.5)
             if not len(point := self._point(x)) and is_on.any():
                 # The solver took a near-integer for one. Try its choice exactly, else rule it out.
-                x = solve(bounds=(is_on, is_on | ~is_binary), constraints=constraints).x
+                x = minimise(padded, constraints, (is_on, is_on | ~is_binary))
                 point = self._point(x)
             if len(point) or not is_on.any():
                 return point
             constraints.append((is_on[None] * 1.0, 0, is_on.sum() - 1))
+        if self.feasible.forbidden and self._clearance > _LEAST_CLEARANCE:
+            return Program(self.feasible, _LEAST_CLEARANCE)._solve(cost, room)
         return self._point(None)
 
     def _point(self, solution: np.ndarray | None) -> np.ndarray:
@@ -91,8 +126,7 @@ class Program:
         point = feasible.closest(feasible.low + feasible.width * solution[None, : self._margin])
         return point[feasible.obeys(point)]
 
-    def _constraints(self, room: np.ndarray | float) -> list[tuple[Any, Any, Any]]:
-        """Matrices, each with the lower and upper bounds of its rows."""
+    def _constraints(self, room: np.ndarray | float) -> list["Constraint"]:
         matrix, lower, upper, _ = self.feasible.walls
         above, below = np.zeros((2, len(matrix), self._size))
         above[:, : self._margin] = below[:, : self._margin] = matrix
@@ -103,7 +137,7 @@ class Program:
         return [
             (_MAGNIFIED * above, _MAGNIFIED * lower, np.inf),
             (_MAGNIFIED * below, -np.inf, _MAGNIFIED * upper),
-            (logic, [row[1] for row in self._rows], [row[2] for row in self._rows]),
+            (logic, *np.reshape([row[1:] for row in self._rows], (-1, 2)).T),
         ]
 
     def _indicators(self, count: int) -> list[int]:
@@ -124,18 +158,31 @@ class Program:
         axis = self.feasible.axes[column]
         if not axis.is_range:
             return self._levels[column][~rule.covers(axis, axis.values)].tolist()
-        low, high = (rule.terms[name][0] - axis.low) / axis.width
+        ends = rule.terms[name][0]
+        low, high, *refuges = (np.r_[ends, axis.refuges_around(*ends)] - axis.low) / axis.width
+        low, high = max(low - self._clearance, refuges[0]), min(high + self._clearance, refuges[1])
         below, above = self._indicators(2)
         # An indicator that is off loosens its row by 2, more than the whole range.
-        self._rows.append(({column: 1, below: 2}, -np.inf, low - CLEARANCE + 2))
-        self._rows.append(({column: 1, above: -2}, high + CLEARANCE - 2, np.inf))
+        self._rows.append(({column: 1, below: 2}, -np.inf, low + 2))
+        self._rows.append(({column: 1, above: -2}, high - 2, np.inf))
         return [below, above]
 
 
-def require_points(feasible: FeasibleSet) -> None:
-    """Refuse an empty set, naming rules that conflict and that are all needed to."""
-    if not feasible.rules or len(Program(feasible).any_point()):
-        return
+def fixed_values(feasible: FeasibleSet) -> dict[str, float]:
+    """The factors that the rules leave only one value, with that value. An empty set is refused."""
+    values = {}
+    for _, part in feasible.split():
+        if part.rules:
+            if not len(point := Program(part).any_point()):
+                raise _conflict(part)
+            for j in np.flatnonzero(Program(part, _LEAST_CLEARANCE).fixed(point)):
+                axis = part.axes[j]
+                values[axis.name] = float(axis.neat(point[0, j]) if axis.is_range else point[0, j])
+    return values
+
+
+def _conflict(feasible: FeasibleSet) -> ValueError:
+    """The error for an empty set. It names rules that conflict, and that are all needed to."""
     rules = feasible.rules
     for label in dict.fromkeys(rule.label for rule in rules):
         others = tuple(rule for rule in rules if rule.label != label)
@@ -144,7 +191,7 @@ def require_points(feasible: FeasibleSet) -> None:
     labels = list(dict.fromkeys(rule.label for rule in rules))
     involved = [axis for axis in feasible.axes if any(axis.name in rule.terms for rule in rules)]
     values = "; ".join(f"{axis.name}: {axis}" for axis in involved[:8])
-    raise ValueError(
+    return ValueError(
         f"The space is empty: no point satisfies {' together with '.join(labels)}. Relax "
         f"{'it' if len(labels) == 1 else 'one of them'}, or widen the factors "
         f"({values}{'; ...' if involved[8:] else ''})."

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from jaxdoe.space.directions import circuits
 from jaxdoe.space.feasible import FeasibleSet
 from jaxdoe.space.grid import spare
 from jaxdoe.space.program import Extent, Program
@@ -12,6 +13,7 @@ from jaxdoe.space.program import Extent, Program
 LEAST_ACCEPTANCE = 0.01
 _TRIALS = 2**13
 _CHAINS = 1024
+_SLIVER = 0.011
 
 Proposal = Callable[[np.ndarray], np.ndarray]
 
@@ -38,11 +40,18 @@ class Sampler:
         self._edges = np.linalg.inv(matrix[sides]).T * feasible.width
 
     def draw(
-        self, n: int, rng: np.random.Generator, cube: Callable[[int], np.ndarray] | None = None
+        self,
+        n: int,
+        rng: np.random.Generator,
+        cube: Callable[[int], np.ndarray] | None = None,
+        is_rough: bool = False,
     ) -> np.ndarray:
-        """`cube(count)` gives the points of the unit cube to propose from: by default, random."""
+        """`cube(count)` gives the points of the unit cube to propose from: by default, random.
+
+        A draw that `is_rough` may keep to one of several thin pieces.
+        """
         if self._proposal is None:
-            return self._hit_and_run(n, rng)
+            return self._hit_and_run(n, rng, self._has_slivers and not is_rough)
         size = len(self.feasible.axes)
         found, count = [np.empty((0, size))], 0
         while count < n:
@@ -58,6 +67,12 @@ class Sampler:
         trials = np.random.default_rng(0).random((_TRIALS, len(self.feasible.axes)))
         accepted = [self.feasible.obeys(propose(trials)).mean() for propose in proposals]
         return proposals[np.argmax(accepted)] if max(accepted) >= LEAST_ACCEPTANCE else None
+
+    @property
+    def _has_slivers(self) -> bool:
+        """Whether forbidden ranges leave pieces so thin that a chain would not find its way in."""
+        gaps = ((b - a) / axis.width for axis in self.feasible.axes for a, b in axis.gaps)
+        return min(gaps, default=1) <= _SLIVER
 
     def _in_box(self, cube: np.ndarray) -> np.ndarray:
         heights = self._corner + self._gaps * cube
@@ -78,17 +93,22 @@ class Sampler:
         points[:, components] = feasible.low[components] + spare(feasible) * broken_stick(left)
         return points
 
-    def _hit_and_run(self, n: int, rng: np.random.Generator) -> np.ndarray:
+    def _hit_and_run(self, n: int, rng: np.random.Generator, in_slivers: bool) -> np.ndarray:
         """Many chains at once. Every move is symmetric, so they settle on the uniform law."""
         feasible, size = self.feasible, len(self.feasible.axes)
-        centre = Program(feasible).centre(self._extent)
-        points = np.repeat(centre, min(n, _CHAINS), axis=0)
-        sliding = np.flatnonzero(feasible.is_range & (self._gaps > 1e-10))
-        jumping = np.flatnonzero(~feasible.is_range)
+        moves = [
+            (self._slide, np.flatnonzero(feasible.is_range & (self._gaps > 1e-10))),
+            (self._jump, np.flatnonzero(~feasible.is_range)),
+        ]
+        if in_slivers:
+            points = rng.choice(self._extent.vertices, min(n, _CHAINS))
+            moves += [(self._follow, np.arange(len(self._lines))), (self._shuffle, np.arange(2))]
+        else:
+            points = np.repeat(Program(feasible).centre(self._extent), min(n, _CHAINS), axis=0)
         found: list[np.ndarray] = []
         while len(found) * len(points) < n:
             for _ in range(3 * size if found else 100 + 30 * size):
-                for move, sides in (self._slide, sliding), (self._jump, jumping):
+                for move, sides in moves:
                     if len(sides):
                         moved = move(points, rng.choice(sides, (2, len(points))), rng)
                         points = np.where(feasible.obeys(moved)[:, None], moved, points)
@@ -98,9 +118,37 @@ class Sampler:
     def _slide(self, points: np.ndarray, sides: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Anywhere on the chord along a random blend of two edges of the box."""
         blend = rng.standard_normal(sides.shape) * self._gaps[sides]
-        directions = np.einsum("sp,spf->pf", blend, self._edges[sides])
+        return self._on_chords(points, np.einsum("sp,spf->pf", blend, self._edges[sides]), rng)
+
+    def _follow(
+        self, points: np.ndarray, lines: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Along a line that changes few factors, and so can stay within a thin piece."""
+        return self._on_chords(points, self._lines[lines[0]], rng)
+
+    def _on_chords(
+        self, points: np.ndarray, directions: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         chord = self.feasible.chord(self.feasible.heights(points), self.feasible.slopes(directions))
         return points + rng.uniform(*chord)[:, None] * directions
+
+    def _shuffle(
+        self, points: np.ndarray, kinds: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Some ranges trade places, which leads from one thin piece to another.
+
+        Where `kinds` is 1 they are components, which trade amounts. Other ranges trade shares.
+        """
+        feasible, columns = self.feasible, np.arange(points.shape[1])
+        is_component = np.isin(columns, feasible.mixture.components if feasible.mixture else ())
+        trades = feasible.is_range & (is_component == kinds[0, :, None])
+        trades &= rng.random(points.shape) < rng.random((len(points), 1))
+        units = np.where(is_component, 1, feasible.width)
+        givers = np.where(trades, rng.random(points.shape), 1).argsort(axis=1, kind="stable")
+        takers = (~trades).argsort(axis=1, kind="stable")
+        sources = np.take_along_axis(givers, takers.argsort(axis=1), axis=1)
+        traded = np.take_along_axis((points - feasible.low) / units, sources, axis=1)
+        return np.where(trades, feasible.low + units * traded, points)
 
     def _jump(self, points: np.ndarray, sides: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """To random levels of two factors: a fixed sum lets neither change alone."""
@@ -110,6 +158,12 @@ class Sampler:
             change = (target - points[np.arange(len(points)), side]) / self.feasible.width[side]
             points = points + change[:, None] * self._edges[side]
         return points
+
+    @cached_property
+    def _lines(self) -> np.ndarray:
+        """The circuits that change no level."""
+        directions, _ = circuits(self.feasible)
+        return directions[~directions[:, ~self.feasible.is_range].any(axis=1)]
 
     @cached_property
     def _levels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

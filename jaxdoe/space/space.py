@@ -1,10 +1,10 @@
 """The user's description of the runs that are possible."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,6 +21,9 @@ MOST_GRID_POINTS = 10_000_000
 GRID_LEVELS = 3
 _MOST_SHOWN = 12
 
+Settings = Collection[float | str]
+"""A tuple (low, high) for a range. Any other collection lists levels."""
+
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Space:
@@ -28,8 +31,8 @@ class Space:
 
     Args:
         factors: For each name, a tuple (low, high) for a continuous range, or a list of levels:
-            numbers for a discrete factor, text for a categorical one.
-        mixture: The names of ranges that sum to `total`.
+            numbers for a discrete factor, text for a categorical one. One level fixes a factor.
+        mixture: The names of ranges, or of fixed amounts, that sum to `total`.
         total: The sum of the mixture.
         constraints: Linear comparisons of numeric factors, such as "0.2 <= a + 2*b <= 0.8".
         forbidden: Combinations that must not occur. Each is a dict from a factor to a level, a
@@ -52,16 +55,16 @@ class Space:
 
     def __init__(
         self,
-        factors: Mapping[str, Any],
+        factors: Mapping[str, Settings],
         *,
         mixture: Sequence[str] | None = None,
         total: float = 1.0,
         constraints: Sequence[str] = (),
-        forbidden: Sequence[Mapping[str, Any]] = (),
+        forbidden: Sequence[Mapping[str, Settings | float | str]] = (),
         steps: Mapping[str, float] | None = None,
     ) -> None:
-        feasible_set = read_feasible_set(factors, mixture, total, constraints, forbidden, steps)
-        object.__setattr__(self, "domain", Domain(feasible_set))
+        declared = read_feasible_set(factors, mixture, total, constraints, forbidden, steps)
+        object.__setattr__(self, "domain", Domain(declared))
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Space":
@@ -107,13 +110,13 @@ class Space:
         return f"<table><caption>{self._title()}</caption>{''.join(rows)}</table>"
 
     def _title(self) -> str:
-        count = len(self.domain.feasible_set.axes)
+        count = len(self.domain.declared.axes)
         return f"Space of {count} factor{'s' * (count > 1)}"
 
     def _lines(self) -> list[tuple[str, str]]:
-        feasible_set = self.domain.feasible_set
-        factors = [(axis.name, str(axis)) for axis in feasible_set.axes]
-        rules = list(dict.fromkeys(("subject to", rule.label) for rule in feasible_set.rules))
+        declared = self.domain.declared
+        factors = [(axis.name, str(axis)) for axis in declared.axes]
+        rules = list(dict.fromkeys(("subject to", rule.label) for rule in declared.rules))
         for lines, kind in (factors, "factors"), (rules, "rules"):
             if len(lines) > _MOST_SHOWN + 1:
                 lines[_MOST_SHOWN:] = [("...", f"{len(lines) - _MOST_SHOWN} more {kind}")]
@@ -121,15 +124,15 @@ class Space:
 
     def _counts(self, levels: int | Mapping[str, int]) -> list[int]:
         """The number of grid levels for each factor. Only those of ranges are used."""
-        feasible_set = self.domain.feasible_set
+        declared = self.domain.declared
         if not isinstance(levels, Mapping):
-            return [whole_number(levels, "levels", least=2)] * len(feasible_set.axes)
-        axes, given = {axis.name: axis for axis in feasible_set.axes}, {}
+            return [whole_number(levels, "levels", least=2)] * len(declared.axes)
+        axes, given = {axis.name: axis for axis in declared.axes}, {}
         for name, count in levels.items():
-            if not lookup(name, axes, "levels").is_range:
+            if len(lookup(name, axes, "levels").levels) > 1:
                 raise ValueError(f"Factor {name!r} has its own levels. Leave it out of levels.")
-            given[feasible_set.columns[name]] = whole_number(count, f"levels[{name!r}]", least=2)
-        components = feasible_set.mixture.components if feasible_set.mixture else ()
+            given[declared.columns[name]] = whole_number(count, f"levels[{name!r}]", least=2)
+        components = declared.mixture.components if declared.mixture else ()
         shared = {given[column] for column in components if column in given}
         if len(shared) > 1:
             raise ValueError("A mixture has one lattice. Give its components the same levels.")

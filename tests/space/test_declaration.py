@@ -53,10 +53,10 @@ def test_a_long_sum_is_read():
     [
         ({}, "dict of factors"),
         ({1: (0, 1)}, "name must be text"),
-        ({"a": (1, 1)}, "'a' needs a range whose low"),
+        ({"a": (2, 1)}, "'a' needs a range whose low"),
         ({"a": (0, np.inf)}, "'a' needs a finite range"),
         ({"a": ("A", "B")}, "Levels go in a list"),
-        ({"a": 5}, "at least two levels"),
+        ({"a": 5}, "a list of one level"),
         ({"a": [1, "B"]}, "all text or all finite"),
         ({"a": [1, np.nan]}, "all text or all finite"),
         ({"a": [1, 2, 1.0]}, "repeats the level 1"),
