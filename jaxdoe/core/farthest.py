@@ -21,6 +21,20 @@ class Picks(NamedTuple):
     bound: Float[Array, " rows"]
 
 
+class Usage(NamedTuple):
+    """Each row's levels of the categorical factors, and how often they were used, summed."""
+
+    levels: Int[Array, "rows categorical"]
+    times: Int[Array, " rows"]
+
+    def after(self, row: Array) -> "Usage":
+        """With one more use of the levels of `row`."""
+        return self._replace(times=self.times + (self.levels == self.levels[row]).sum(1))
+
+
+_State = tuple[Picks, Array, Usage | None]
+
+
 def pick_farthest(
     points: Float[Array, "rows factors"],
     bound: Float[Array, " rows"],
@@ -30,12 +44,14 @@ def pick_farthest(
     floor: ArrayLike,
     weights: Float[Array, " factors"],
     tolerance: ArrayLike = TIE,
+    usage: Usage | None = None,
 ) -> Picks:
     """Pick up to `most` rows, for as long as the winner's squared distance clearly beats `floor`.
 
     `bound` is at least each row's squared distance to the nearest earlier pick, or -inf for a row
     that is not available. It need not be tight: a leader is measured exactly, and is picked only
-    if it still leads. `earlier` holds the earlier picks, filled up with repeats of them.
+    if it still leads. `earlier` holds the earlier picks, filled up with repeats of them. Of tied
+    rows the first wins, or with `usage` the first of those whose levels are least used.
     """
     tile = min(_TILE, len(earlier))
     tiles = (jnp.asarray(earlier_count) + tile - 1) // tile
@@ -48,27 +64,32 @@ def pick_farthest(
 
         return lax.fori_loop(0, tiles, visit, jnp.full(tile, jnp.inf, points.dtype)).min()
 
-    def goes_on(state: tuple[Picks, Array]) -> Array:
-        picks, level = state
+    def goes_on(state: _State) -> Array:
+        picks, level, _ = state
         return (picks.taken < most) & (level > floor)
 
-    def step(state: tuple[Picks, Array]) -> tuple[Picks, Array]:
-        (order, count, bound), level = state
-        leader = jnp.argmax(bound >= level)
+    def step(state: _State) -> _State:
+        (order, count, bound), level, usage = state
+        leader = first_of(bound >= level, usage)
         distance = jnp.minimum(bound[leader], measured(points[leader]))
         bound = jnp.where(rows == leader, distance, bound)
         level = level_of(bound)
-        wins = (jnp.argmax(bound >= level) == leader) & (level > floor)
+        wins = (first_of(bound >= level, usage) == leader) & (level > floor)
         gaps = jnp.where(wins, distances_to(points, points[leader], weights), jnp.inf)
         bound = jnp.where(wins & (rows == leader), -jnp.inf, jnp.minimum(bound, gaps))
-        return Picks(order.at[count].set(leader), count + wins, bound), level_of(bound)
+        if usage is not None:
+            usage = usage._replace(times=jnp.where(wins, usage.after(leader).times, usage.times))
+        return Picks(order.at[count].set(leader), count + wins, bound), level_of(bound), usage
+
+    def first_of(tied: Array, usage: Usage | None) -> Array:
+        return jnp.argmax(tied if usage is None else jnp.where(tied, -usage.times, -jnp.inf))
 
     def level_of(bound: Array) -> Array:
         """Rows at this level or above are tied for the lead."""
         return bound.max() * (1 - tolerance)
 
     start = Picks(jnp.zeros(len(points), int), jnp.zeros((), int), bound)
-    return lax.while_loop(goes_on, step, (start, level_of(bound)))[0]
+    return lax.while_loop(goes_on, step, (start, level_of(bound), usage))[0]
 
 
 def kennard_stone_order(
@@ -77,11 +98,13 @@ def kennard_stone_order(
     count: ArrayLike | None = None,
     weights: Float[Array, " factors"] | None = None,
     tolerance: ArrayLike = TIE,
+    levels: Int[Array, "rows categorical"] | None = None,
 ) -> Int[Array, " rows"]:
     """Kennard-Stone in one traceable program; the first `n` entries of the result are the picks.
 
     It compares every pair of rows, so it suits small tables, and many of them under `vmap`. Rows
     from `count` on are padding, and must repeat earlier ones. `weights` multiply the factors.
+    With the codes of categorical `levels`, a tie goes to the row whose levels are least used.
 
     >>> kennard_stone_order(jnp.array([[0.0], [1], [4], [9], [10]]), 3)[:3].tolist()
     [0, 4, 2]
@@ -99,5 +122,7 @@ def kennard_stone_order(
     rows = jnp.arange(len(points))
     usable = (rows != first) & (rows < (len(points) if count is None else count))
     bound = jnp.where(usable, distances_to(points, points[first], weights), -jnp.inf)
-    rest = pick_farthest(points, bound, points[:1], 0, jnp.asarray(n) - 1, -1.0, weights, tolerance)
+    usage = None if levels is None else Usage(levels, jnp.zeros_like(rows)).after(first)
+    most = jnp.asarray(n) - 1
+    rest = pick_farthest(points, bound, points[:1], 0, most, -1.0, weights, tolerance, usage)
     return jnp.where(rows == 0, first, jnp.roll(rest.order, 1))

@@ -24,6 +24,12 @@ def farthest_pair(geometry: Geometry, sketches: Chunks, tile: int) -> tuple[int,
     """The two rows farthest apart; of tied pairs, the one with the lowest indices."""
     if sketches.count == 1:
         return 0, 0
+    # No bound prunes a table of categories, but two rows that differ in all of them end the search.
+    for row in geometry.corners:
+        point = geometry.chunks.take(np.array([row]))
+        reach = geometry.chunks.map(kernels.nearest_distance, point, 0, 1, geometry.metric.weights)
+        if (is_opposite := reach >= geometry.diameter * (1 - geometry.tolerance)).any():
+            return row, int(is_opposite.argmax())
     search = _PairSearch(geometry, sketches, tile)
     squared_radii = sketches.values[: sketches.count, -1]
     outermost = np.array([int(squared_radii.argmax())])

@@ -8,10 +8,13 @@ kept are narrowed in the same way, down to a shortlist that fits the cache.
 
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.distances import NEAREST
+from jaxdoe.core.farthest import Usage
 from jaxdoe.data.copies import first_copies, repetition
+from jaxdoe.data.levels import MOST_LEVELS
 from jaxdoe.problem.geometry import Geometry
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.devices import Values, assigned, fetched, is_resident, positions, ranked
@@ -23,6 +26,7 @@ from jaxdoe.search.kennard_stone.pair import farthest_pair
 _NARROWING = 8
 _SAMPLE = 8191
 _MANY_COPIES = 16
+_MOST_MISSES = 4
 _BELOW_ANY_DISTANCE = -1.0
 
 
@@ -36,9 +40,13 @@ def spread(
 ) -> np.ndarray:
     """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group."""
     chunks, weights = geometry.chunks, geometry.metric.weights
+    has_levels = geometry.levels.size > 0
     plain = groups is None and not len(geometry.existing)
     if plain and max(chunks.count, chunks.size) <= shortlist_size(len(weights)):
-        order = kernels.kennard_stone_order(*chunks, n, chunks.count, weights, geometry.tolerance)
+        levels = padded(geometry.levels, chunks.size) if has_levels else None
+        order = kernels.kennard_stone_order(
+            *chunks, n, chunks.count, weights, geometry.tolerance, levels
+        )
         return np.asarray(order)[:n].copy()
     if groups is None and not is_resident(chunks.values) and repetition(chunks) > _MANY_COPIES:
         # Copies would crowd the shortlist, and none is picked while a distinct row is left.
@@ -46,14 +54,22 @@ def spread(
         rows = np.flatnonzero(first == np.arange(chunks.count))
         if np.count_nonzero(available[rows]) >= n + len(geometry.existing):
             size = chunk_rows(len(rows), len(weights), shortlist_size(len(weights)), few=True)
-            distinct = replace(geometry, chunks=chunks.subset(rows, size))
+            corners = tuple(np.flatnonzero(np.isin(rows, geometry.corners)).tolist())
+            distinct = replace(
+                geometry,
+                chunks=chunks.subset(rows, size),
+                levels=geometry.levels[rows],
+                corners=corners,
+            )
             return rows[spread(distinct, n, available[rows], None, progress)]
     sketches = chunks.transform(kernels.sketch, geometry.metric)
     search = _Spread(geometry, n, available.copy(), groups, progress)
     if len(geometry.existing):
-        search.remember(geometry.existing)
+        search.remember(geometry.existing, geometry.existing_levels)
     else:
-        for row in farthest_pair(geometry, sketches, search.size):
+        pair = farthest_pair(geometry, sketches, search.size)
+        # The first row may have several partners, and then their levels decide.
+        for row in pair[:1] if has_levels and groups is None else pair:
             if search.left and search.available[row]:
                 search.take(np.array([row]))
     if search.left:
@@ -81,8 +97,13 @@ class _Spread:
         self.history: list[tuple[int, float]] = []
         # The existing runs and the picks: `count` rows, then repeats of the first.
         self.points, self.count = geometry.existing[:0], 0
+        self.levels = geometry.levels
+        # Categorical factors × levels: how many of those points have each.
+        self.uses = np.zeros((self.levels.shape[1], MOST_LEVELS), np.int32)
 
-    def remember(self, points: np.ndarray) -> None:
+    def remember(self, points: np.ndarray, levels: np.ndarray) -> None:
+        for uses, codes in zip(self.uses, levels.T, strict=True):
+            np.add.at(uses, codes, 1)
         count = self.count + len(points)
         if count > len(self.points):
             known = np.concatenate([self.points[: self.count], points])
@@ -98,7 +119,7 @@ class _Spread:
             self.available[members] = False
             rows = np.concatenate([rows, members])
         self.picks += rows.tolist()
-        self.remember(self.chunks.take(rows))
+        self.remember(self.chunks.take(rows), self.levels[rows])
         self.progress(1 - self.left / self.n)
 
     def bound(self, sketches: Chunks, since: int) -> Values:
@@ -163,14 +184,50 @@ class _Spread:
 
     def _break_tie(self, rows: np.ndarray, distance: Values) -> Values:
         level = float(distance.max()) * (1 - self.tolerance)
+        if self.levels.size:
+            self._take_least_used(rows[positions(distance >= level)], level)
+            return distance
         tied = positions(distance >= level, self.size)
         floor = level * (1 - self.tolerance) if level > 0 else _BELOW_ANY_DISTANCE
         return assigned(distance, tied, self._pick(rows[tied], fetched(distance, tied), floor))
+
+    def _take_least_used(self, tied: np.ndarray, level: float) -> None:
+        """Pick among all the rows that are tied at `level`, until few of them still are.
+
+        Only the least used are measured against the new picks.
+        """
+        levels, known, misses = [codes[tied] for codes in self.levels.T], self.count, 0
+        times, out = self._times_used(tied), np.iinfo(np.int32).max // 2
+        while self.left and misses < _MOST_MISSES and (fewest := times.min()) < out:
+            least = np.flatnonzero(times == fewest)[: self.size]
+            is_tied = self.distance(self.chunks.subset(tied[least], self.size), known) >= level
+            times[least[~is_tied]] = out
+            misses = 0 if is_tied.any() else misses + 1
+            for pick in least[is_tied][:1]:
+                self.take(tied[[pick]])
+                if self.groups is not None:
+                    return
+                times[pick] = out
+                for codes in levels:
+                    times += codes == codes[pick]
+
+    def _times_used(self, rows: np.ndarray) -> np.ndarray:
+        """How often each row's levels have been used, summed over the factors."""
+        times = np.zeros(len(rows), np.int32)
+        for uses, codes in zip(self.uses, self.levels.T, strict=True):
+            times += uses.take(codes[rows])
+        return times
 
     def _pick(self, rows: np.ndarray, bound: np.ndarray, floor: float) -> np.ndarray:
         """Pick from a shortlist, and return its new bounds."""
         if not len(rows):
             return bound
+        usage = None
+        if self.levels.size:
+            filled = padded(rows, self.size)
+            usage = Usage(
+                *map(jnp.asarray, (self.levels[filled], self._times_used(filled).astype(int)))
+            )
         picks = kernels.pick_farthest(
             *self.chunks.subset(rows, self.size),
             padded(bound.astype(float), self.size, -np.inf),
@@ -180,6 +237,7 @@ class _Spread:
             float(floor),
             self.metric.weights,
             self.tolerance,
+            usage,
         )
         if count := int(picks.taken):
             self.take(rows[np.asarray(picks.order)[:count]])
