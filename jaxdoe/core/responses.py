@@ -63,6 +63,13 @@ def linearise(
     >>> linearise(lambda theta: theta[0] * 3 / (theta[1] + 3), jnp.array([2.0, 1])).tolist()
     [[0.75, -0.375]]
     """
+    return weighted_slopes(predictor, parameters, response)[0]
+
+
+def weighted_slopes(
+    predictor: Callable[[Array], Array], parameters: Array, response: Response
+) -> tuple[Array, Array]:
+    """The rows of `linearise`, and the predictor with the same weights."""
 
     def twice(parameters: Array) -> tuple[Array, Array]:
         eta = jnp.ravel(jnp.asarray(predictor(parameters), parameters.dtype))
@@ -70,4 +77,5 @@ def linearise(
 
     jacobian, eta = jax.jacrev(twice, has_aux=True)(parameters)
     # A NaN predictor can have a finite slope (log does), and must not pass for a run.
-    return jacobian * (response.root_weight(eta) + 0 * eta)[:, None]
+    weights = response.root_weight(eta)
+    return jacobian * (weights + 0 * eta)[:, None], weights * eta

@@ -1,17 +1,22 @@
 """Models that are not linear in their parameters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 
-from jaxdoe.core.responses import RESPONSES, linearise
+from jaxdoe.core.responses import RESPONSES, linearise, weighted_slopes
 from jaxdoe.data.checks import suggestion
+from jaxdoe.model.edges import with_limits
 
 MOST_DRAWS = 1000
+
+Numbers = ArrayLike | Sequence["Numbers"]
+"""A number or an array, or lists of them."""
 
 
 @jax.tree_util.register_static
@@ -33,7 +38,8 @@ class Nonlinear:
     """A model for the `model` argument: any JAX function of one run and the parameters.
 
     Its terms are its derivatives in the parameters, by automatic differentiation. They depend on
-    the parameters, so a design is best at a guess, or on average over draws of them.
+    the parameters, so a design is best at a guess, or on average over draws of them. Where they
+    cannot be computed but have limits, as at a dose of 0 in a Hill curve, they are those limits.
 
     Args:
         function: `function(run, parameters)` gives the predictor: a number, or an array if a run
@@ -51,7 +57,10 @@ class Nonlinear:
     """
 
     def __init__(
-        self, function: Callable[[jax.Array, Any], Any], parameters: Any, response: str = "normal"
+        self,
+        function: Callable[..., Numbers],
+        parameters: Numbers | Mapping[str, Numbers],
+        response: str = "normal",
     ) -> None:
         if not callable(function):
             raise ValueError(f"function must be a JAX function, not {function!r}.")
@@ -61,7 +70,9 @@ class Nonlinear:
             )
         keys = tuple(parameters) if isinstance(parameters, Mapping) else None
         try:
-            given = parameters if keys is None else np.broadcast_arrays(*parameters.values())
+            given = parameters
+            if isinstance(parameters, Mapping):
+                given = np.broadcast_arrays(*map(np.asarray, parameters.values()))
             draws = np.array(given, dtype=float, ndmin=1)
         except (TypeError, ValueError) as error:
             raise ValueError(
@@ -87,18 +98,27 @@ class Nonlinear:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Jacobian:
-    """Turns rows of factors into rows of terms, or into stacks of draws × outputs × terms."""
+    """Turns rows of factors into rows of terms, or into stacks of draws × outputs × terms.
+
+    A limit is never taken in the `categorical` factors.
+    """
 
     scale: np.ndarray
     draws: np.ndarray
     predictor: MeanFunction
     response: str = field(metadata={"static": True})
+    categorical: tuple[int, ...] = field(default=(), metadata={"static": True})
 
     def __call__(self, rows: jax.Array) -> jax.Array:
         def one(run: jax.Array, draw: jax.Array) -> jax.Array:
-            return linearise(lambda at: self.predictor(run, at), draw, RESPONSES[self.response])
+            response = RESPONSES[self.response]
+            return jax.numpy.column_stack(
+                weighted_slopes(lambda at: self.predictor(run, at), draw, response)
+            )
 
-        terms = jax.vmap(jax.vmap(one, (None, 0)), (0, None))(rows, jax.numpy.asarray(self.draws))
+        # Under jit the model is traced once, though its shape is asked for first.
+        every = jax.jit(jax.vmap(jax.vmap(one, (None, 0)), (0, None)))
+        terms = with_limits(every, self.categorical, rows, jax.numpy.asarray(self.draws))[..., :-1]
         return (terms[:, 0, 0] if terms.shape[1:3] == (1, 1) else terms) / self.scale
 
 

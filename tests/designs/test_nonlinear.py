@@ -165,6 +165,67 @@ def test_mistakes_are_named(arguments, options, message):
         doe.optimal(TIMES, 6, model=doe.Nonlinear(*arguments), **options)
 
 
+def logistic_by_logs(run, p):
+    return p[0] + (p[1] - p[0]) / (1 + jnp.exp(p[2] * jnp.log(run[0] / p[3])))
+
+
+def logistic_by_powers(run, p):
+    return p[0] + (p[1] - p[0]) / (1 + (run[0] / p[3]) ** p[2])
+
+
+def hill(run, p):
+    return p[0] + (p[1] - p[0]) * run[0] ** p[2] / (p[3] ** p[2] + run[0] ** p[2])
+
+
+@pytest.mark.parametrize(("function", "slope"), [(logistic_by_logs, 2), (logistic_by_powers, -2)])
+def test_a_four_parameter_logistic_has_a_run_at_dose_zero(function, slope):
+    model = doe.Nonlinear(function, [0, 1, slope, 5])
+    assert chosen(model, 0, 100, 4) == pytest.approx([0, 2.94, 8.34, 100], abs=0.01)
+    assert sorted(doe.optimal(np.arange(101), 4, model=model).runs) == [0, 3, 8, 100]
+
+
+@pytest.mark.parametrize(
+    ("model", "edge", "limit"),
+    [
+        (doe.Nonlinear(hill, [1, 9, -2, 5e-9]), 0, [0, 1, 0, 0]),
+        (doe.Nonlinear(logistic_by_logs, [1, 9, 0.1, 5]), 0, [0, 1, 0, 0]),
+        (
+            doe.Nonlinear(lambda x, p: p[0] * jnp.exp(-((x / p[1]) ** p[2])), [1, 2, 0.5]),
+            0,
+            [1, 0, 0],
+        ),
+        (doe.Nonlinear(lambda x, p: p[0] + p[1] * x * jnp.log(x), [1, 2]), 0, [1, 0]),
+        (doe.Nonlinear(lambda x, p: p[0] + jnp.sqrt(p[1] * (3 - x)), [1, 2]), 3, [1, 0]),
+        (doe.Nonlinear(lambda x, p: p[0] * (1 - jnp.exp(-p[1] * x)) / x, [2, 3]), 0, [3, 2]),
+        (doe.Nonlinear(lambda x, p: p[0] + p[1] * jnp.log(x), [1, 2], "logistic"), 0, [0, 0]),
+    ],
+    ids=["nanomolar Hill", "shallow", "Weibull", "x log x", "upper end", "0/0", "logit of a log"],
+)
+def test_terms_at_an_edge_are_their_limits(model, edge, limit):
+    size = len(limit)
+    prior = doe.Prior(np.zeros(size), 1.0, 1)
+    design = doe.optimal([edge], 1, model=model, prior=prior, criterion="A")
+    assert design.value == pytest.approx(
+        np.trace(np.linalg.inv(np.eye(size) + np.outer(limit, limit)))
+    )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, p: p[0] + p[1] * jnp.log(x),
+        lambda x, p: p[0] + jnp.log(p[1] * x),
+        lambda x, p: p[0] * jnp.sqrt(x + 2 - p[1]),
+        lambda x, p: p[0] + p[1] * jnp.sin(1 / x),
+        lambda x, p: jnp.where(x > 0, p[0] / (1 + jnp.exp(p[1] * jnp.log(x))), 5),
+    ],
+    ids=["log", "only the predictor diverges", "infinite slope", "oscillation", "jump"],
+)
+def test_terms_with_no_limit_are_refused(function):
+    with pytest.raises(ValueError, match=r"is (nan|-?inf) in .*, at x1 = 0"):
+        doe.optimal(TIMES, 2, model=doe.Nonlinear(function, [1, 2]))
+
+
 def test_a_decay_that_is_over_within_a_step_of_the_lattice():
     model = doe.Nonlinear(lambda run, p: p[0] * jnp.exp(-p[1] * run[0]), [1, 1])
     assert chosen(model, 0, 1000, 2) == pytest.approx([0, 1], abs=2e-3)
