@@ -1,18 +1,36 @@
 """Kennard-Stone under scikit-learn's conventions, with no need of scikit-learn."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import combinations
 from numbers import Integral
-from typing import Any
+from typing import Any, TypedDict, TypeVar, Unpack
 
+import jax
+import jax.numpy as jnp
 import narwhals as nw
 import numpy as np
 
 from jaxdoe.data.checks import probability, whole_number
 from jaxdoe.data.labels import label_codes
-from jaxdoe.data.table import as_frame
+from jaxdoe.data.table import as_frame, read_once, require_same_order
+from jaxdoe.data.types import Labels, TableLike
 from jaxdoe.designs.kennard_stone import kennard_stone
+from jaxdoe.runtime.devices import adopted
+from jaxdoe.runtime.guard import guarded
+
+Splittable = TypeVar("Splittable", bound=TableLike | Sequence[object])
+
+
+class SplitOptions(TypedDict, total=False):
+    """The arguments of `KennardStoneSplit`."""
+
+    test_size: float | None
+    train_size: float | None
+    scale: bool
+    metric: str
+    components: int | None
 
 
 @dataclass(frozen=True)
@@ -41,14 +59,25 @@ class KennardStoneSplit:
     metric: str = "euclidean"
     components: int | None = None
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         return 1
 
+    def get_metadata_routing(self) -> object:
+        """Ask scikit-learn for `groups`. Only scikit-learn calls this."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.split.add_request(param="groups", alias=True)
+        return request
+
     def split(
-        self, X: Any, y: Any = None, groups: Any = None
+        self, X: TableLike, y: TableLike | Labels | None = None, groups: Labels | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The training rows in pick order, and the test rows in the table's. `y` is not used."""
+        X = read_once(X)
+        require_same_order(y, X, "y", "X")
         rows = _length(X)
+        require_same_order(groups, X, "groups", "X")
         codes = label_codes(X, groups, rows, "groups", "rows of X")
         units = np.arange(rows) if codes is None else codes
         count = int(units.max(initial=-1)) + 1
@@ -63,7 +92,7 @@ class KennardStoneSplit:
     def _sizes(self, count: int, unit: str) -> tuple[int, int]:
         """Shares round as in scikit-learn: up for the test, and down for the training."""
 
-        def size(value: Any, name: str, rounded: Any) -> int:
+        def size(value: float, name: str, rounded: Callable[[float], int]) -> int:
             if isinstance(value, Integral):
                 return whole_number(value, name)
             return rounded(probability(value, name) * count)
@@ -86,22 +115,31 @@ class KennardStoneSplit:
         return trained, tested
 
 
-def train_test_split(*arrays: Any, groups: Any = None, **options: Any) -> list[Any]:
+def train_test_split(
+    *arrays: Splittable, groups: Labels | None = None, **options: Unpack[SplitOptions]
+) -> list[Splittable]:
     """Each array's training rows, then its test rows, by Kennard-Stone on the first array.
 
     Args:
         arrays: Arrays, lists, frames or series of one length. Each comes back as its own kind.
+            The first may be a lazy frame, which is collected.
         groups: A label for each row, or the name of a column of labels. No group is divided.
         options: Those of `KennardStoneSplit`.
 
     >>> train_test_split([0, 1, 4, 9, 10], list("abcde"), train_size=3)
     [[0, 10, 4], [1, 9], ['a', 'e', 'c'], ['b', 'd']]
     """
-    lengths = [_length(array) for array in arrays]
+    tables: list[Any] = list(arrays)
+    if arrays and isinstance(nw.from_native(tables[0], pass_through=True), nw.LazyFrame):
+        tables[0] = read_once(tables[0])
+    named = {f"arrays[{k}]": table for k, table in enumerate(tables)} | {"groups": groups}
+    for owner, role in combinations(named, 2):
+        require_same_order(named[role], named[owner], role, owner)
+    lengths = [_length(table) for table in tables]
     if len(set(lengths)) != 1:
         raise ValueError(f"Give one or more arrays of the same length, not of lengths {lengths}.")
-    parts = next(KennardStoneSplit(**options).split(arrays[0], groups=groups))
-    return [_taken(array, rows) for array in arrays for rows in parts]
+    parts = next(KennardStoneSplit(**options).split(tables[0], groups=groups))
+    return [_taken(table, rows) for table in tables for rows in parts]
 
 
 def _length(data: Any) -> int:
@@ -115,6 +153,8 @@ def _length(data: Any) -> int:
 def _taken(data: Any, rows: np.ndarray) -> Any:
     if isinstance(data, list | tuple | range):
         return [data[row] for row in rows]
+    if isinstance(data, jax.Array):
+        with guarded():
+            return jnp.asarray(adopted(data)[rows])
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
-    wrapped = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
     return nw.to_native(wrapped[rows], pass_through=True)

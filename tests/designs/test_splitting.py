@@ -1,7 +1,12 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 import truth
 from sklearn import model_selection
 from sklearn.linear_model import Ridge
@@ -54,6 +59,72 @@ def test_each_array_comes_back_as_its_own_kind():
     parts = doe.train_test_split(*arrays)
     assert [type(part) for part in parts[::2]] == [type(array) for array in arrays]
     assert list(parts[3]) == list(parts[5]) == parts[7] == arrays[1][parts[1].index].tolist()
+
+
+def test_metadata_routing_brings_the_groups():
+    groups = np.arange(len(X)) % 12
+    with sklearn.config_context(enable_metadata_routing=True):
+        indices = model_selection.cross_validate(
+            Ridge(),
+            X,
+            Y,
+            cv=doe.KennardStoneSplit(),
+            params={"groups": groups},
+            return_indices=True,
+        )["indices"]
+    train, test = (set(groups[indices[part][0]]) for part in ("train", "test"))
+    assert (len(train), len(test), train & test) == (9, 3, set())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda table, series: doe.train_test_split(table, series),
+        lambda table, series: doe.train_test_split(table, series.to_frame()),
+        lambda table, series: doe.train_test_split(X, table, series),
+        lambda table, series: doe.train_test_split(table, groups=series),
+        lambda table, series: next(doe.KennardStoneSplit().split(table, series)),
+        lambda table, series: next(doe.KennardStoneSplit().split(table, groups=series)),
+    ],
+)
+def test_a_shuffled_series_is_not_paired_by_position(call):
+    with pytest.raises(ValueError, match="in another order"):
+        call(pd.DataFrame(X), pd.Series(Y).sample(frac=1, random_state=0))
+
+
+def test_a_lazy_frame_is_collected_once():
+    readings = []
+
+    def shuffled(frame):
+        readings.append(frame.sample(fraction=1, shuffle=True, seed=len(readings)))
+        return readings[-1]
+
+    table = pl.DataFrame(X).with_columns(batch=np.arange(len(X)) // 3)
+    parts = doe.train_test_split(table.lazy().map_batches(shuffled), groups="batch")
+    assert len(readings) == 1
+    assert sorted(pl.concat(parts).rows()) == sorted(table.rows())
+    next(doe.KennardStoneSplit().split(table.lazy().map_batches(shuffled), groups="batch"))
+    assert len(readings) == 2
+
+
+def test_sharded_arrays_are_split_without_scikit_learn():
+    script = """
+import sys, jax, numpy as np, jaxdoe as doe
+sys.modules["sklearn"] = None
+mesh, x = jax.make_mesh((2,), ("rows",)), np.float32([0, 1, 4, 9, 10, 6])
+sharded = jax.device_put(x, jax.NamedSharding(mesh, jax.P("rows")))
+for context in None, mesh:
+    with jax.set_mesh(context):
+        parts = doe.train_test_split(sharded, -sharded, train_size=3)
+    assert all(isinstance(part, jax.Array) for part in parts)
+    assert [part.tolist() for part in parts] == [[0, 10, 4], [1, 9, 6], [0, -10, -4], [-1, -9, -6]]
+"""
+    settings = {
+        "JAX_NUM_CPU_DEVICES": "2",
+        "JAX_PLATFORMS": "cpu",
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    }
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)
 
 
 @pytest.mark.parametrize(
