@@ -136,6 +136,14 @@ def test_mahalanobis_on_wide_spectra_keeps_99_percent_and_says_so():
     )
 
 
+def test_mahalanobis_on_wide_noise_keeps_half_of_the_components():
+    table = truth.cloud(50, 600)
+    scores = np.linalg.svd(table - table.mean(0), full_matrices=False)[0][:, :25]
+    assert picks(table, 10, metric="mahalanobis", scale=False) == truth.kennard_stone(scores, 10)
+    with pytest.raises(ValueError, match="Ask for fewer components"):
+        picks(table, 10, metric="mahalanobis", components=49)
+
+
 @pytest.mark.parametrize("rows", [200, 5000])
 def test_existing_runs_are_carried_on_from(rows):
     table = truth.cloud(rows, 3)
@@ -181,6 +189,38 @@ def test_all_levels_of_a_categorical_factor_are_equally_far_apart(scale):
     for names in (["a", "b", "c"], ["z", "a", "m"]):
         frame = pd.DataFrame(numbers).assign(kind=np.array(names)[codes])
         assert picks(frame, 25, scale=scale) == truth.kennard_stone(points, 25)
+
+
+def factorial(*sizes):
+    return np.indices(sizes).reshape(len(sizes), -1).T
+
+
+def as_categories(codes):
+    return pd.DataFrame(codes).astype(str).add_prefix("c")
+
+
+def test_a_table_of_categories_has_its_levels_used_evenly():
+    runs = doe.kennard_stone(as_categories(factorial(4, 12, 4)), 24).runs
+    assert [runs[name].value_counts().tolist() for name in runs] == [[6] * 4, [2] * 12, [6] * 4]
+
+
+@pytest.mark.parametrize("made", [0, 5])
+@pytest.mark.parametrize("numeric", [0, 1])
+@pytest.mark.parametrize(("sizes", "copies"), [((3, 7, 4), 1), ((5, 9, 7, 8), 1), ((3, 4, 3), 40)])
+def test_ties_go_to_the_least_used_levels_as_by_brute_force(sizes, copies, numeric, made):
+    table = np.random.default_rng(0).permutation(factorial(*sizes).repeat(copies, 0))
+    numbers, codes = table[:, :numeric], table[:, numeric:]
+
+    def distances(row):
+        return ((numbers - numbers[row]) ** 2).sum(1) + (codes != codes[row]).sum(1)
+
+    taken = list(range(made)) or [np.argmax([distances(k).max() for k in range(len(table))])]
+    while len(taken) < made + 40:
+        nearest = np.min([distances(row) for row in taken], axis=0)
+        nearest[taken] = -1
+        taken.append(np.lexsort([sum((codes == codes[k]).sum(1) for k in taken), -nearest])[0])
+    frame = pd.concat([pd.DataFrame(numbers).add_prefix("x"), as_categories(codes)], axis=1)
+    assert picks(frame, 40, scale=False, existing=frame[:made] if made else None) == taken[made:]
 
 
 @pytest.mark.parametrize("kind", [np.asarray, jnp.asarray, pd.DataFrame, pl.DataFrame])
