@@ -1,7 +1,7 @@
 """A nonlinear model's terms at runs where the arithmetic fails, but the terms have limits.
 
-The slope of (x/e)^b in b is (x/e)^b log(x/e). At x = 0 that is 0 × ∞, and its limit is 0. Such a run
-is approached in ever smaller steps, and terms that do not settle stay NaN.
+The slope of (x/e)^b in b is (x/e)^b log(x/e). At x = 0 that is 0 × ∞, and its limit is 0. Such a
+run is approached in ever smaller steps, and terms that do not settle stay NaN.
 """
 
 from collections.abc import Callable
@@ -30,22 +30,27 @@ _SETTLED, _STILL, _ROUNDING = 1e-3, 1e-6, 1e-11
 class _Approach(NamedTuple):
     """Of the values on the way: the `last` finite ones, the `peak` size, and their `limit` so far.
 
-    `early` are those at the step where the predictor first stood still.
+    `early` are those at the step where the predictor first stood still. A limit that `is_sure`
+    stands until the predictor moves again, since squares overflow on the last steps.
     """
 
     last: Values
     peak: Values
     limit: Values
     early: Values
+    is_sure: Bool[Array, "runs draws outputs 1"]
 
     def after(self, values: Values) -> "_Approach":
         size, before, change = jnp.abs(values), jnp.abs(self.last), jnp.abs(values - self.last)
-        vanishes = (size <= _SETTLED * self.peak) & (size < before)
-        vanishes |= size <= _ROUNDING * self.peak[..., -1:]
+        noise = _ROUNDING * self.peak[..., -1:]
+        vanishes = ((size <= _SETTLED * self.peak) & (size < before)) | (size <= noise)
         limit = jnp.where(change <= _SETTLED * size, values, jnp.where(vanishes, 0, jnp.nan))
+        stands = self.is_sure & (change[..., -1:] <= noise)
+        limit = jnp.where(stands, self.limit, limit)
+        is_sure = stands | _all((change <= _STILL * size) | (size <= noise))
         is_still = (change < _STILL * size)[..., -1:] & _all(size <= (1 + _SETTLED) * before)
         early = jnp.where(is_still & jnp.isnan(self.early), values, self.early)
-        updated = _Approach(values, jnp.maximum(self.peak, size), limit, early)
+        updated = _Approach(values, jnp.maximum(self.peak, size), limit, early, is_sure)
         return jax.tree.map(partial(jnp.where, _all(jnp.isfinite(values))), updated, self)
 
     def completed(self, exact: Values) -> Values:
@@ -111,7 +116,7 @@ def _approached(
         )
 
     blank = jnp.full(jax.eval_shape(evaluate, runs, draws).shape, jnp.nan, runs.dtype)
-    approach = _Approach(blank, jnp.zeros_like(blank), blank, blank)
+    approach = _Approach(blank, jnp.zeros_like(blank), blank, blank, _all(blank == 0))
     start = jnp.zeros((), int), jnp.zeros_like(runs), jnp.zeros((len(runs), 1), bool)
     _, signs, _, exact, approach = lax.while_loop(goes_on, attempt, (*start, blank, approach))
     return approach.completed(exact), signs

@@ -1,22 +1,19 @@
 """Models that are not linear in their parameters."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import jax
 import numpy as np
-from jax.typing import ArrayLike
 
 from jaxdoe.core.responses import RESPONSES, linearise, weighted_slopes
 from jaxdoe.data.checks import suggestion
+from jaxdoe.data.types import Numbers
 from jaxdoe.model.edges import with_limits
 
 MOST_DRAWS = 1000
-
-Numbers = ArrayLike | Sequence["Numbers"]
-"""A number or an array, or lists of them."""
 
 
 @jax.tree_util.register_static
