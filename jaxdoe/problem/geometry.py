@@ -107,13 +107,14 @@ def mahalanobis(plain: Geometry, components: int | None) -> Geometry:
     if not components:
         return plain
     loadings = axes[:components].T / singular[:components]
+    kept = f"{components} principal component{'s' * (components > 1)}"
     return replace(
         plain,
         chunks=chunks.transform(_scores, metric, loadings),
         existing=metric.code(plain.existing) @ loadings,
         corners=(),
         metric=Metric(np.zeros(components), np.ones(components)),
-        description=f"Mahalanobis, {components} principal component{'s' * (components > 1)}{reason}",
+        description=f"Mahalanobis, {kept}{reason}",
     )
 
 

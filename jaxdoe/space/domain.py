@@ -58,7 +58,8 @@ class Domain:
         levels = {j: tuple(axis.levels) for j, axis in enumerate(axes) if axis.is_categorical}
         low, high = np.array([axis.low for axis in axes]), np.array([axis.high for axis in axes])
         mixtures = () if self.feasible_set.mixture is None else (self.feasible_set.mixture,)
-        return Factors(tuple(self.feasible_set.columns), levels, low, high, mixtures)
+        fixed = tuple(np.flatnonzero(low == high).tolist())
+        return Factors(tuple(self.feasible_set.columns), levels, low, high, mixtures, fixed)
 
     @property
     def is_finite(self) -> bool:

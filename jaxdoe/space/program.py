@@ -137,7 +137,7 @@ class Program:
         return [
             (_MAGNIFIED * above, _MAGNIFIED * lower, np.inf),
             (_MAGNIFIED * below, -np.inf, _MAGNIFIED * upper),
-            (logic, *np.reshape([row[1:] for row in self._rows], (-1, 2)).T),
+            (logic, [row[1] for row in self._rows], [row[2] for row in self._rows]),
         ]
 
     def _indicators(self, count: int) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 import numpy as np
-from jax.typing import ArrayLike
+from numpy.typing import ArrayLike
 from scipy.optimize import milp
 
 Constraint = tuple[np.ndarray, ArrayLike, ArrayLike]

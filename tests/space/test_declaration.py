@@ -17,7 +17,7 @@ def test_factors_are_coded_as_in_tables():
     assert domain.factors.levels == {2: ("Ni", "Pt")}
     assert domain.factors.low.tolist() == [0, 0, 0, 10]
     assert domain.factors.high.tolist() == [1, 1, 1, 45]
-    assert domain.factors.mixture == ((0, 1), 1.0)
+    assert domain.factors.mixtures == (((0, 1), 1.0),)
     assert not domain.is_finite
     frame = domain.to_frame(np.array([[0.25, 0.75, 1, 20]]))
     assert frame.iloc[0].tolist() == [0.25, 0.75, "Pt", 20]

@@ -1,8 +1,5 @@
 """Factors that have only one value, and gaps that are almost as narrow."""
 
-import ctypes
-import os
-import sys
 from itertools import combinations
 
 import numpy as np

@@ -1,12 +1,16 @@
 """Grids, samples and quadrature, against brute force and closed forms."""
 
+import ctypes
 import itertools
+import os
+import re
 from math import factorial, prod
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import _milp
 
 from jaxdoe.space import Space
 
@@ -102,6 +106,24 @@ def test_chains_are_uniform_over_levels_with_a_fixed_sum():
     points = Space(cube(24, [0, 1]), constraints=[total(24) + " == 6"]).sample(1000).to_numpy()
     assert (points.sum(axis=1) == 6).all()
     assert points.mean(axis=0) == pytest.approx(0.25, abs=0.055)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="C's stream cannot be swapped there")
+def test_the_solver_is_silent_but_the_rest_of_the_process_is_heard(capfd, monkeypatch):
+    solve = _milp._highs_wrapper
+
+    def talking(*arguments):
+        os.write(1, b".")
+        return solve(*arguments)
+
+    monkeypatch.setattr(_milp, "_highs_wrapper", talking)
+    parts = dict.fromkeys("abcdef", (0, 0.8))
+    triples = ["abd", "abf", "acd", "acf", "adf", "aef", "bcf", "bde", "cdf", "cef"]
+    forbidden = [dict.fromkeys(triple, (0.02, 1)) for triple in triples]
+    Space(parts, mixture=list(parts), forbidden=forbidden).sample(2)
+    ctypes.CDLL(None).puts(b"after")
+    ctypes.CDLL(None).fflush(None)
+    assert re.fullmatch(r"\.+after\n", capfd.readouterr().out)
 
 
 def test_a_sample_follows_its_seed():
