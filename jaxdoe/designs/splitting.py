@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from importlib import import_module
 from itertools import combinations
 from numbers import Integral
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -64,9 +65,8 @@ class KennardStoneSplit:
 
     def get_metadata_routing(self) -> object:
         """Ask scikit-learn for `groups`. Only scikit-learn calls this."""
-        from sklearn.utils.metadata_routing import MetadataRequest
-
-        request = MetadataRequest(owner=type(self).__name__)
+        routing = import_module("sklearn.utils.metadata_routing")
+        request = routing.MetadataRequest(owner=type(self).__name__)
         request.split.add_request(param="groups", alias=True)
         return request
 

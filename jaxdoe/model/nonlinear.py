@@ -67,7 +67,7 @@ class Nonlinear:
             )
         keys = tuple(parameters) if isinstance(parameters, Mapping) else None
         try:
-            given = parameters
+            given: object = parameters
             if isinstance(parameters, Mapping):
                 given = np.broadcast_arrays(*map(np.asarray, parameters.values()))
             draws = np.array(given, dtype=float, ndmin=1)

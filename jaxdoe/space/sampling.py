@@ -96,7 +96,7 @@ class Sampler:
     def _hit_and_run(self, n: int, rng: np.random.Generator, in_slivers: bool) -> np.ndarray:
         """Many chains at once. Every move is symmetric, so they settle on the uniform law."""
         feasible, size = self.feasible, len(self.feasible.axes)
-        moves = [
+        moves: list[tuple[Callable[..., np.ndarray], np.ndarray]] = [
             (self._slide, np.flatnonzero(feasible.is_range & (self._gaps > 1e-10))),
             (self._jump, np.flatnonzero(~feasible.is_range)),
         ]
