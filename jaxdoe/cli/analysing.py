@@ -8,11 +8,12 @@ from jaxdoe.cli.options import (
     LEARNT,
     NO_DATA,
     PRINTED,
-    Columns,
+    Blocks,
+    ColumnOptions,
     Data,
     Model,
     ModelError,
-    Reading,
+    ReadingOptions,
     Region,
     Results,
 )
@@ -24,29 +25,28 @@ def evaluate(
     candidates: Path,
     /,
     *,
-    model: Model = "linear",
+    model: Model = None,
     criterion: str = "D",
     region: Region = None,
-    blocks: str | None = None,
+    blocks: Blocks = None,
     alpha: float = 0.05,
     effect: float = 2.0,
     data: Data = NO_DATA,
     results: Results = PRINTED,
-    columns: Columns = ALL_COLUMNS,
-    reading: Reading = DETECTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
 ) -> None:
     """Judge anyone's design: criteria, prediction variance, aliasing and power.
 
     ```
     jaxdoe evaluate runs.csv candidates.csv --model quadratic
-    jaxdoe evaluate runs.csv space.toml --blocks block --plot variance.png
+    jaxdoe evaluate runs.csv space.toml --blocks day --plot variance.png
     ```
 
     Args:
         runs: A table with the design. Columns that are no factors may hold anything.
         candidates: The main table, with a row for each possible run, or a .toml space.
         criterion: The one that the efficiency is by: D, A, E, G or I.
-        blocks: The column of the runs that names each one's block.
         alpha: The significance level of the tests whose power is reported.
         effect: The effect to detect, in standard deviations of the noise.
     """
@@ -54,14 +54,22 @@ def evaluate(
     from jaxdoe.cli.job import Job
 
     job = Job(
-        columns, reading, results, data, model, candidates=candidates, runs=runs, region=region
+        columns,
+        reading,
+        results,
+        data,
+        model,
+        blocks,
+        candidates=candidates,
+        runs=runs,
+        region=region,
     )
-    labels, prior = job.tables.labels("runs", blocks), job.prior()
+    labels, prior = job.tables.blocks(), job.prior()
     with job.running("Evaluating"):
         report = doe.evaluate(
             job.tables["runs"],
             job.tables["candidates"],
-            model=model,
+            model=job.model,
             criterion=criterion,
             prior=prior,
             region=job.tables["region"],
@@ -69,8 +77,9 @@ def evaluate(
             alpha=alpha,
             effect=effect,
         )
+        summary = repr(report)
     if job.delivery.prints_table:
-        print_bytes(f"{report!r}\n".encode())
+        print_bytes(f"{summary}\n".encode())
         job.delivery.draw(report)
         return
     terms = list(dict.fromkeys([*report.terms, *report.power]))
@@ -80,20 +89,25 @@ def evaluate(
         "power": [report.power.get(term, nan) for term in terms],
     }
     job.delivery.send(
-        report, job.delivery.columns(table), criteria=report.criteria, efficiency=report.efficiency
+        report,
+        job.delivery.columns(table),
+        summary,
+        criteria=report.criteria,
+        efficiency=report.efficiency,
     )
 
 
 def fit(
     *runs: Path,
-    model: Model = "linear",
+    model: Model = None,
+    blocks: Blocks = None,
     predict: Path | None = None,
     level: float = 0.95,
     data: Data = NO_DATA,
     error: ModelError = LEARNT,
     results: Results = PRINTED,
-    columns: Columns = ALL_COLUMNS,
-    reading: Reading = DETECTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
 ) -> None:
     """Fit a model to the responses, and predict with it.
 
@@ -113,14 +127,22 @@ def fit(
 
     if not runs or data.response is None:
         raise ValueError("fit needs a table of runs, and --response to name its responses.")
-    job = Job(columns, reading, results, data, model, runs=runs, predict=predict)
+    job = Job(columns, reading, results, data, model, blocks, runs=runs, predict=predict)
+    job.tables.require_certain_factors()
     y = job.tables.y("runs")
     if y is None or np.isnan(y).all():
         raise ValueError(f"The column {data.response!r} is still blank. Type the responses in.")
     prior, rows = job.prior(), job.tables["predict"]
-    measured, name = job.tables.measured("runs", y)
+    measured, name = job.tables.measured("runs")
     with job.running("Fitting"):
-        result = doe.fit(measured, name, model=model, prior=prior, **error.keywords())
+        result = doe.fit(
+            measured,
+            name,
+            model=job.model,
+            prior=prior,
+            blocks=job.tables.blocks(),
+            **error.keywords(),
+        )
         if rows is None:
             predictions = {}
         elif isnan(result.noise_variance):

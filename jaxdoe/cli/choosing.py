@@ -13,13 +13,13 @@ from jaxdoe.cli.options import (
     LEARNT,
     NO_DATA,
     PRINTED,
-    Columns,
+    ColumnOptions,
     Count,
     Data,
     Existing,
     Model,
     ModelError,
-    Reading,
+    ReadingOptions,
     Region,
     Replicates,
     Results,
@@ -41,8 +41,8 @@ def kennard_stone(
     existing: Existing = (),
     response: str | None = None,
     results: Results = PRINTED,
-    columns: Columns = ALL_COLUMNS,
-    reading: Reading = DETECTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
 ) -> None:
     """Choose runs that spread evenly over the candidates, with no model.
 
@@ -89,7 +89,7 @@ def optimal(
     /,
     *,
     n: Count,
-    model: Model = "linear",
+    model: Model = None,
     criterion: str = "D",
     existing: Existing = (),
     replicates: Replicates = None,
@@ -99,8 +99,8 @@ def optimal(
     seed: Seed = 0,
     data: Data = NO_DATA,
     results: Results = PRINTED,
-    columns: Columns = ALL_COLUMNS,
-    reading: Reading = DETECTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
 ) -> None:
     """Choose the runs that are best for fitting a model.
 
@@ -121,8 +121,16 @@ def optimal(
     from jaxdoe.cli.job import Job
 
     sizes = None if blocks is None else _block_sizes(blocks)
-    paths = {"candidates": (candidates,), "existing": existing}
-    job = Job(columns, reading, results, data, model, **paths, region=region)
+    job = Job(
+        columns,
+        reading,
+        results,
+        data,
+        model,
+        candidates=candidates,
+        existing=existing,
+        region=region,
+    )
     prior = job.prior()
     with job.running("Searching") as progress:
         design = doe.optimal(
@@ -147,7 +155,7 @@ def robust(
     /,
     *,
     n: Count,
-    model: Model = "linear",
+    model: Model = None,
     existing: Existing = (),
     replicates: Replicates = None,
     region: Region = None,
@@ -155,8 +163,8 @@ def robust(
     data: Data = NO_DATA,
     error: ModelError = LEARNT,
     results: Results = PRINTED,
-    columns: Columns = ALL_COLUMNS,
-    reading: Reading = DETECTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
 ) -> None:
     """Choose the runs that predict best, although the model is not quite right.
 
@@ -172,9 +180,18 @@ def robust(
     """
     from jaxdoe.cli.job import Job
 
-    paths = {"candidates": (candidates,), "existing": existing}
-    job = Job(columns, reading, results, data, model, **paths, region=region)
+    job = Job(
+        columns,
+        reading,
+        results,
+        data,
+        model,
+        candidates=candidates,
+        existing=existing,
+        region=region,
+    )
     if existing and data.response is None:
+        job.tables.require_no_responses()
         say("No --response is named, so the existing runs count as not yet measured.")
     y, prior = job.tables.y("existing"), job.prior()
     with job.running("Searching") as progress:

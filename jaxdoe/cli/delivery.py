@@ -14,13 +14,15 @@ from jaxdoe.cli.terminal import on_interrupt, say
 from jaxdoe.files.cells import Notation
 from jaxdoe.files.excerpt import Column
 from jaxdoe.files.options import STANDARD_STREAM
+from jaxdoe.files.plan import Plan
 from jaxdoe.files.writing import (
     distinct_names,
     encode_table,
-    replace_file,
     require_table_name,
     require_writable,
+    write_file,
 )
+from jaxdoe.runtime.progress import shown
 
 _FIGURES = (".png", ".svg", ".pdf")
 _DOTS_AN_INCH = 150
@@ -33,13 +35,13 @@ class Delivery:
         self.results, self.separator, self.notation = results, ",", Notation()
         if results.output != STANDARD_STREAM:
             require_table_name(results.output)
-            require_writable(results.output, inputs)
+            require_writable(results.output, inputs, results.force)
         if results.plot is not None:
             if results.plot.suffix.lower() not in _FIGURES:
                 raise ValueError(f"--plot needs a .png, .svg or .pdf file, not {results.plot}.")
             if results.plot.resolve() == results.output.resolve():
                 raise ValueError("--plot and -o name the same file. Give each its own.")
-            require_writable(results.plot, inputs)
+            require_writable(results.plot, inputs, results.force)
 
     @property
     def prints_table(self) -> bool:
@@ -50,13 +52,21 @@ class Delivery:
         return [Column.of(name, column, self.notation) for name, column in values.items()]
 
     def send(
-        self, result: Any, table: Sequence[Column], summary: str | None = None, **fields: Any
+        self,
+        result: Any,
+        table: Sequence[Column],
+        summary: str | None = None,
+        plan: Plan | None = None,
+        **fields: Any,
     ) -> None:
         """Write the `table`, then the summary and the figure. JSON also has the `fields`."""
-        if self.prints_table:
-            print_bytes(self._encoded(table))
-        elif self.results.output != STANDARD_STREAM:
-            _save(self.results.output, self._encoded(table))
+        if (output := self.results.output) != STANDARD_STREAM or self.prints_table:
+            with shown("Writing"):
+                data = encode_table(table, output, self.separator, self.notation.decimal, plan)
+            if self.prints_table:
+                print_bytes(data)
+            else:
+                _save(output, data, self.results.force)
         if self.results.json:
             rows = zip(*(column.values() for column in table), strict=True)
             names = distinct_names(table)
@@ -72,12 +82,10 @@ class Delivery:
             from matplotlib.figure import Figure
 
             figure, file = Figure(layout="constrained"), io.BytesIO()
-            result.plot(ax=figure.subplots())
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=_DOTS_AN_INCH)
-            _save(path, file.getvalue())
-
-    def _encoded(self, table: Sequence[Column]) -> bytes:
-        return encode_table(table, self.results.output, self.separator, self.notation.decimal)
+            with shown("Drawing"):
+                result.plot(ax=figure.subplots())
+                figure.savefig(file, format=path.suffix[1:].lower(), dpi=_DOTS_AN_INCH)
+            _save(path, file.getvalue(), self.results.force)
 
 
 def print_bytes(data: bytes) -> None:
@@ -87,9 +95,9 @@ def print_bytes(data: bytes) -> None:
 
 
 @on_interrupt(signal.default_int_handler)
-def _save(path: Path, data: bytes) -> None:
+def _save(path: Path, data: bytes, force: bool) -> None:
     """Here Ctrl-C has to unwind, so that the draft is removed."""
-    replace_file(path, data)
+    write_file(path, data, force)
 
 
 def _plain(value: Any) -> Any:

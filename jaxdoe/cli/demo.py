@@ -4,13 +4,14 @@ from itertools import count
 from pathlib import Path
 
 import jaxdoe as doe
+from jaxdoe.cli.options import Flag, Results
 from jaxdoe.cli.runtime import configure_jax
 
 _RESPONSE = "simulated_density"
 _RUNS, _SIZES, _SPLITS, _DRAWS = 25, (5, 10, 15, 25, 50), 5, 200
 
 
-def demo(*, plot: Path | None = None, json: bool = False) -> None:
+def demo(*, plot: Path | None = None, json: bool = False, force: Flag = False) -> None:
     """Transfer a prior, choose runs and compare designs, on simulated data. Saves one figure.
 
     ```
@@ -22,23 +23,26 @@ def demo(*, plot: Path | None = None, json: bool = False) -> None:
         plot: The .png, .svg or .pdf file for the figure. Default: jaxdoe-demo.png, or the first
             such name that is free.
         json: Print the comparison as one JSON object, for a script to read.
+        force: Let --plot replace a file that exists.
     """
     configure_jax()
     from jaxdoe.cli.delivery import Delivery
-    from jaxdoe.cli.options import Results
     from jaxdoe.cli.terminal import say
+    from jaxdoe.runtime.progress import shown
 
     figure = plot or _free_name()
-    delivery = Delivery(Results(json=json, plot=figure))
+    delivery = Delivery(Results(json=json, plot=figure, force=force))
 
     def tell(*parts: object) -> None:
         (say if json else print)("\n".join(map(str, parts)) + "\n")
 
     old, new = (doe.simulated_refineries(catalyst=name) for name in ("old", "new"))
     tell(f"Simulated data: two refineries, with {len(old):,} runs on an old and a new catalyst.")
-    prior = doe.transfer(old, _RESPONSE)
+    with shown("Learning"):
+        prior = doe.transfer(old, _RESPONSE)
     tell("1. Learn what the old catalyst has to say.", prior)
-    design = doe.robust(new, _RUNS, prior=prior)
+    with shown("Searching") as progress:
+        design = doe.robust(new, _RUNS, prior=prior, progress=progress)
     tell(f"2. Choose {_RUNS} runs for the new one.", design)
     study = doe.study(new, _RESPONSE, sizes=_SIZES, prior=prior, splits=_SPLITS, draws=_DRAWS)
     tell("3. Compare that way of choosing with the others. Lower is better.", study)

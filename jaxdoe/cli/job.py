@@ -16,10 +16,12 @@ from jaxdoe.cli.tables import Tables
 from jaxdoe.cli.terminal import say
 from jaxdoe.files.cells import Notation, folded, matches
 from jaxdoe.files.earlier import free_name
-from jaxdoe.files.excerpt import Column, excerpt
-from jaxdoe.files.options import Columns, Reading
-from jaxdoe.files.reading import read_sheet
+from jaxdoe.files.excerpt import Column, as_sheet, excerpt
+from jaxdoe.files.options import STANDARD_STREAM, Columns, Reading
+from jaxdoe.files.plan import Plan
+from jaxdoe.files.runs import is_evident, plan_for
 from jaxdoe.files.sheet import Sheet
+from jaxdoe.files.writing import holds_plan
 from jaxdoe.runtime.progress import Progress, shown
 
 _KEYWORD = re.compile(
@@ -43,31 +45,28 @@ class Job:
         results: Results,
         data: Data = NO_DATA,
         model: str | None = None,
+        blocks: str | None = None,
         **paths: Path | Sequence[Path] | None,
     ) -> None:
         configure_jax()
         given = {**paths, "source": data.source}
         files = {role: [p] if isinstance(p, Path) else p or () for role, p in given.items()}
         self.delivery = Delivery(results, [path for group in files.values() for path in group])
-        self.tables = Tables(files, columns, reading, model, data.response)
-        self._data, self._model = data, model
+        with shown("Reading"):
+            self.tables = Tables(files, columns, reading, model, data.response, blocks)
+        self._data, self.model = data, self.tables.model
         if sheets := self.tables.sheets.get(next(iter(files))):
             self._write_like(sheets[0])
         elif reading.decimal == "comma":
             self.delivery.notation = Notation(",")
-        if data.response is not None and results.output.is_file():
-            self._spare_responses(results.output, data.response)
 
     def prior(self) -> "doe.Prior | None":
         """What the source teaches, if there is one."""
         if self.tables["source"] is None:
             return None
-        y = self.tables.y("source")
-        assert y is not None
+        source, name = self.tables.measured("source")
         with self.running("Learning"):
-            prior = doe.transfer(
-                self.tables["source"], y, model=self._model, worth=self._data.worth
-            )
+            prior = doe.transfer(source, name, model=self.model, worth=self._data.worth)
         say(prior.title)
         return prior
 
@@ -91,9 +90,12 @@ class Job:
         else:
             own = self.rows("candidates", design.indices)
             added = {"row": design.indices + 1} | added
-        table = self.added(added, own) + own + self._response_column(own, len(design))
+        own += self._response_column(own, len(design))
+        table, plan = self.added(added, own) + own, self._plan(own)
+        with shown("Judging the design"):
+            efficiency = design.efficiency
         self.delivery.send(
-            design, table, terms=design.terms, value=design.value, efficiency=design.efficiency
+            design, table, plan=plan, terms=design.terms, value=design.value, efficiency=efficiency
         )
 
     def rows(self, role: str, indices: np.ndarray) -> list[Column]:
@@ -111,22 +113,15 @@ class Job:
                 say(f"The input has a column {wanted!r}, so the added one is called {name!r}.")
         return self.delivery.columns(dict(zip(names.values(), values.values(), strict=True)))
 
-    def _spare_responses(self, output: Path, response: str) -> None:
-        """Repeating last week's command must not wipe out what has been typed into its output."""
-
-        def has_responses(sheet: Sheet) -> bool:
-            return response in sheet and bool(matches(sheet.column(response), ".").any())
-
-        copied = [s for role in ("candidates", "predict") for s in self.tables.sheets.get(role, ())]
-        try:
-            is_precious = has_responses(read_sheet(output, Reading(header=1)))
-        except ValueError:
-            return
-        if is_precious and not any(map(has_responses, copied)):
-            raise ValueError(
-                f"{output} has responses in {response!r}, which would be lost. Give -o another "
-                f"name, or delete the file."
-            )
+    def _plan(self, own: Sequence[Column]) -> Plan | None:
+        """The design's record. In CSV it is one more column, so only where a fit needs it."""
+        output, response = self.delivery.results.output, self._data.response
+        if output == STANDARD_STREAM and response is None:
+            return None
+        sheet = as_sheet(own, self.delivery.notation)
+        factors = {name: known for name, known in self.tables.like.items() if name in sheet}
+        plan = plan_for(sheet, factors, self.model)
+        return plan if holds_plan(output) or not is_evident(plan, sheet, response) else None
 
     def _write_like(self, sheet: Sheet) -> None:
         self.delivery.separator, self.delivery.notation = sheet.separator, sheet.notation

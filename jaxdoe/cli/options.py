@@ -19,11 +19,16 @@ Existing = Annotated[
     ),
 ]
 Model = Annotated[
-    str,
+    str | None,
     Parameter(
-        help="linear, interaction, quadratic, or a formula such as `'a + b + a:b + log(c)'`.",
+        help="linear, interaction, quadratic, or a formula such as `'a + b + a:b + log(c)'`. "
+        "Default: linear, or for runs to fit or judge, the model that their sheet records.",
         allow_leading_hyphen=True,
     ),
+]
+Blocks = Annotated[
+    str | None,
+    Parameter(help="The column that names each run's block. Default: a run sheet's `block`."),
 ]
 Region = Annotated[
     Path | None,
@@ -33,11 +38,15 @@ Replicates = Annotated[
     bool | None,
     Parameter(help="Whether a run may be chosen twice. Default: no for a table, yes for a space."),
 ]
+Flag = Annotated[bool, Parameter(negative=())]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
-Columns = Annotated[
+ColumnOptions = Annotated[
     options.Columns, Parameter(name="*", group=Group("Columns", sort_key=4), show_default=False)
 ]
-Reading = Annotated[options.Reading, Parameter(name="*", group=Group("Reading files", sort_key=5))]
+ReadingOptions = Annotated[
+    options.Reading,
+    Parameter(name="*", group=Group("Reading files", sort_key=5), show_default=False),
+]
 
 
 @Parameter(name="*", group=Group("Responses and older data", sort_key=1), show_default=False)
@@ -108,11 +117,13 @@ class Results:
         output: Write the table to this .csv, .tsv, .xlsx or .parquet file.
         json: Print one JSON object, with the summary and the table, for a script to read.
         plot: Draw the result in this .png, .svg or .pdf file.
+        force: Let -o and --plot replace a file that exists. An input is never replaced.
     """
 
     output: Annotated[Path, Parameter(name=["--output", "-o"])] = STANDARD_STREAM
-    json: Annotated[bool, Parameter(negative=())] = False
+    json: Flag = False
     plot: Path | None = None
+    force: Flag = False
 
 
 NO_DATA, LEARNT, PRINTED = Data(), ModelError(), Results()

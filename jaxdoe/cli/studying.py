@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import jaxdoe as doe
-from jaxdoe.cli.options import NO_DATA, PRINTED, Columns, Data, Model, Reading, Results, Seed
+from jaxdoe.cli.options import (
+    NO_DATA,
+    PRINTED,
+    ColumnOptions,
+    Data,
+    Model,
+    ReadingOptions,
+    Results,
+    Seed,
+)
 from jaxdoe.cli.terminal import say
 from jaxdoe.files.options import ALL_COLUMNS, DETECTED
 
@@ -22,7 +31,7 @@ def study(
     sizes: str,
     designs: str = "random,kennard-stone,optimal,robust",
     estimators: str | None = None,
-    model: Model = "linear",
+    model: Model = None,
     draws: int = 1000,
     test: float = 0.4,
     splits: int = 1,
@@ -31,8 +40,8 @@ def study(
     scheduler: str | None = None,
     data: Data = NO_DATA,
     results: Results = PRINTED,
-    columns: Columns = ALL_COLUMNS,
-    reading: Reading = DETECTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
 ) -> None:
     """Compare designs on a table whose responses are all known: how many runs are enough?
 
@@ -66,7 +75,9 @@ def study(
     if np.isnan(y).any():
         problem = "needs a response, as every row of a study does. Fill it in, or delete the row."
         raise sheet.fault(int(np.isnan(y).argmax()), data.response, problem)
-    measured, name = job.tables.measured("runs", y)
+    if job.tables.blocks() is not None:
+        raise ValueError("A study takes no blocks. Add --categorical block, or --ignore block.")
+    measured, name = job.tables.measured("runs")
     with _cluster(scheduler) if scheduler else nullcontext() as executor:
         prior = job.prior()
         with job.running("Studying") as progress:
@@ -76,7 +87,7 @@ def study(
                 sizes=counts,
                 designs=_listed(designs),
                 estimators=None if estimators is None else _listed(estimators),
-                model=model,
+                model=job.model,
                 prior=prior,
                 draws=draws,
                 test=test,

@@ -23,6 +23,9 @@ DATE = (
 _THOUSAND = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"
 """A number such as 1,234, whose mark may be a decimal one or separate thousands."""
 
+UNCOMPUTED = "#UNCOMPUTED!"
+"""Stands for a workbook's formula that no spreadsheet has computed yet."""
+
 _FORMULA = r"\s*([=@]|[-+]\s*\S)"
 _SAMPLE_ROWS = 1000
 

@@ -2,26 +2,34 @@
 
 import codecs
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-import charset_normalizer
 import clevercsv
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import InvalidRow
 
-from jaxdoe.files.cells import Notation, inert, matches, sample_of
-from jaxdoe.files.header import HEAD_LINES, first_row, with_names
+from jaxdoe.files.cells import NUMBER, Notation, inert, matches, sample_of
+from jaxdoe.files.header import (
+    ADVICE,
+    HEAD_LINES,
+    first_row,
+    with_names,
+    without_notes,
+    without_skipped,
+)
+from jaxdoe.files.notes import note
 from jaxdoe.files.options import Reading
-from jaxdoe.files.records import split_records, unclosed_quote
-from jaxdoe.files.sheet import Sheet
+from jaxdoe.files.records import split_records
+from jaxdoe.files.sheet import Sheet, skip_option
 
 _HEAD_BYTES = 1 << 22
 _SNIFFED_CHARACTERS = 20_000
 
 
 def read_delimited(data: bytes, source: str, reading: Reading) -> Sheet:
-    """The table in a file's bytes. Only empty rows and the lines above the header are left out."""
+    """The table in a file's bytes. Empty rows, a title and notes are left out."""
     data = _as_utf8(data, source, reading.encoding)
     if (null := data.find(b"\0")) >= 0:
         raise ValueError(
@@ -29,14 +37,20 @@ def read_delimited(data: bytes, source: str, reading: Reading) -> Sheet:
             "not plain text. Save it as CSV in UTF-8."
         )
     head = data[:_HEAD_BYTES].splitlines(keepends=True)[: HEAD_LINES + (reading.header or 0)]
-    text = [line.decode(errors="ignore") for line in head]
+    skipped = reading.skipped(source)
+    text = [
+        "\n" if any(k in span for span in skipped) else line.decode(errors="ignore")
+        for k, line in enumerate(head, 1)
+    ]
     separator = _separator(text[max((reading.header or 0) - 1, 0) :], reading.separator)
     start, width = _start(text, source, separator, reading.header)
-    cells, lines = split_records(data, sum(map(len, head[: start - 1])), source, separator, width)
-    if not len(lines):
-        raise ValueError(f"{source} is empty.")
+    cells, lines, ragged = split_records(
+        data, sum(map(len, head[: start - 1])), source, separator, width
+    )
     notation = Notation.of(sample_of(cells.columns), separator, reading.decimal)
-    sheet = Sheet(source, (), cells, lines, notation, separator)
+    sheet = without_skipped(Sheet(source, (), cells, lines, notation, separator), reading)
+    sheet = without_notes(sheet)
+    _refuse_ragged(sheet, {k: row for k, row in ragged.items() if all(k not in s for s in skipped)})
     if reading.separator is None:
         _require_one_separator(sheet)
     return with_names(sheet, reading.header, bool("".join(text[: start - 1]).strip()))
@@ -57,19 +71,18 @@ def write_delimited(
 
 
 def _as_utf8(data: bytes, source: str, legacy: str) -> bytes:
+    """Bytes are not valid UTF-8 by chance, and UTF-16 starts with its mark."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        allowed = ["utf_8", "utf_16", codecs.lookup(legacy).name]
+        for encoding in ["utf-16"] if is_wide else ["utf-8-sig", codecs.lookup(legacy).name]:
+            with suppress(UnicodeError):
+                return data if data.isascii() else data.decode(encoding).encode()
     except LookupError:
         raise ValueError(f"--encoding: there is no encoding {legacy!r}.") from None
-    fits = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=np.inf)
-    # Tables of symbols read like noise to its scores, but bytes are not valid UTF-8 by chance.
-    text = min(fits, key=lambda fit: fit.encoding != "utf_8", default=None)
-    if text is None:
-        raise ValueError(
-            f"{source} is not text in UTF-8, UTF-16 or {legacy}. Save it as CSV in UTF-8, "
-            "or name its encoding with --encoding."
-        )
-    return data if text.encoding == "utf_8" and not text.bom else str(text).encode()
+    raise ValueError(
+        f"{source} is not text in UTF-8, UTF-16 or {legacy}. Save it as CSV in UTF-8, "
+        "or name its encoding with --encoding."
+    )
 
 
 def _separator(lines: Sequence[str], given: str | None) -> str:
@@ -81,6 +94,25 @@ def _separator(lines: Sequence[str], given: str | None) -> str:
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise ValueError(f"--separator must be one character, such as ';', or tab, not {given!r}.")
     return separator
+
+
+def _refuse_ragged(sheet: Sheet, ragged: Mapping[int, InvalidRow]) -> None:
+    """A line with another number of cells is a mistake, unless it is words below the numbers."""
+    if not len(sheet):
+        raise ValueError(f"{sheet.source} is empty.")
+    for line, row in ragged.items():
+        has_number = matches(pa.array(row.text.split(sheet.separator)), NUMBER).any()
+        last = (matches(column[-1:], NUMBER).any() for column in sheet.cells.columns)
+        is_apart = line > sheet.lines[-1] + (" " not in row.text)
+        if is_apart and not has_number and any(last):
+            note(f"{sheet.source}: the note on line {line} is left out.")
+            continue
+        raise ValueError(
+            f"{sheet.source}, line {line} has {row.actual_columns} cells, but {sheet.place(0)} has "
+            f"{row.expected_columns}: {row.text[:60]!r}. Look for a lost or extra "
+            f"{sheet.separator!r} or quote, or give another --separator. If it is no run, add "
+            f"{skip_option(sheet.source, line, line > sheet.lines[-1])}. {ADVICE}"
+        )
 
 
 def _require_one_separator(sheet: Sheet) -> None:
@@ -99,11 +131,12 @@ def _start(text: Sequence[str], source: str, separator: str, header: int | None)
     skipped = max((header or 0) - 1, 0)
     reader = csv.reader(text[skipped:], delimiter=separator)
     rows, starts = [], [skipped + 1]
+    limit = csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))
     try:
         for row in reader:
             rows.append(row)
             starts.append(skipped + reader.line_num + 1)
-    except csv.Error:
-        raise unclosed_quote(source, starts[-1]) from None
+    finally:
+        csv.field_size_limit(limit)
     first = first_row(rows, source, header)
     return starts[first], len(rows[first])

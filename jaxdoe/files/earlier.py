@@ -1,18 +1,13 @@
-"""A table that the commands wrote, coming back from a spreadsheet."""
+"""The columns that the commands add to a table, and how they are found when it comes back."""
 
 import re
-
-import numpy as np
-import pyarrow as pa
+from collections.abc import Sequence
 
 from jaxdoe.files.cells import folded
 from jaxdoe.files.sheet import Sheet
 
-# A spreadsheet saves as few as six digits. A setting that someone has changed moves further.
-_ROUNDING, _SHARE_OF_RANGE = 1e-5, 1e-3
 
-
-def free_name(wanted: str, header: tuple[str, ...]) -> str:
+def free_name(wanted: str, header: Sequence[str]) -> str:
     """A name for an added column. The user's own keeps theirs, since it may be a factor."""
     taken = set(map(folded, header))
     while folded(wanted) in taken:
@@ -20,32 +15,21 @@ def free_name(wanted: str, header: tuple[str, ...]) -> str:
     return wanted
 
 
+def added_name(sheet: Sheet, wanted: str) -> str:
+    """The name that `free_name` may have given to a column, or "" if the sheet has none such."""
+    names = (name for name in sheet.names if re.fullmatch(f"(jaxdoe_)*{wanted}", name))
+    return max(names, key=len, default="")
+
+
 def added_columns(sheet: Sheet) -> dict[str, str]:
-    """The names that the leading "row" and "block" columns have, if the sheet has them."""
+    """The names of the added "row" and "block" columns, if the sheet has them.
+
+    Unless the sheet records its factors, a plain name counts only where the commands write it.
+    """
     found: dict[str, str] = {}
     for wanted in ("row", "block"):
-        for name in sheet.names[len(found) :][:1]:
-            if re.fullmatch(f"(jaxdoe_)*{wanted}", name):
-                found[wanted] = name
+        name = added_name(sheet, wanted)
+        is_placed = name != wanted or name in sheet.names[len(found) :][:1]
+        if name and (name not in sheet.plan.factors if sheet.plan else is_placed):
+            found[wanted] = name
     return found
-
-
-def candidate_rows(sheet: Sheet, count: int) -> np.ndarray:
-    """The position that each run claims among `count` candidates, or -1."""
-    name = added_columns(sheet).get("row")
-    rows = np.zeros(len(sheet)) if name is None else sheet.numbers(name)
-    return np.where((rows >= 1) & (rows <= count), rows, 0).astype(int) - 1
-
-
-def restored(runs: pa.Table, rows: np.ndarray, candidates: pa.Table) -> pa.Table:
-    """`runs` with the digits that a spreadsheet cut off, from the candidates in their `rows`."""
-    numeric = [field.name for field in runs.schema if field.type == pa.float64()]
-    exact, is_same = {}, rows >= 0
-    for name in numeric:
-        values = candidates[name].to_numpy()
-        exact[name] = values[rows]
-        slack = np.minimum(_ROUNDING * np.abs(values[rows]), _SHARE_OF_RANGE * np.ptp(values))
-        is_same &= np.abs(runs[name].to_numpy() - exact[name]) <= slack
-    columns = dict(zip(runs.column_names, runs.columns, strict=True))
-    columns |= {name: np.where(is_same, exact[name], runs[name].to_numpy()) for name in numeric}
-    return pa.table(columns)

@@ -1,6 +1,6 @@
 """Columns on their way into a file: some of a sheet's rows unchanged, and results beside them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,12 @@ def excerpt(sheet: Sheet, rows: np.ndarray, quantities: Collection[str] = ()) ->
             typed = _typed(cells, sheet.notation, sheet.names[k] in quantities)
         columns.append(Column(sheet.header[k], sheet.notation.text(cells), typed))
     return columns
+
+
+def as_sheet(columns: Sequence[Column], notation: Notation) -> Sheet:
+    """The columns as they would be read back."""
+    cells = pa.table([one.text for one in columns], names=list(map(str, range(len(columns)))))
+    return Sheet("", tuple(one.name for one in columns), cells, np.arange(len(cells)), notation)
 
 
 def _typed(cells: pa.ChunkedArray, notation: Notation, is_quantity: bool) -> pa.ChunkedArray:

@@ -2,15 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxdoe.files.cells import DATE, NUMBER_LIKE, folded, matches
-from jaxdoe.files.earlier import added_columns
+from jaxdoe.files.cells import DATE, NUMBER_LIKE, UNCOMPUTED, folded, matches
 from jaxdoe.files.notes import note
 from jaxdoe.files.options import Columns
 from jaxdoe.files.sheet import Sheet
@@ -25,6 +24,15 @@ _COUNTER_NAME = re.compile(
     r"|(^|[\W_])(index|idx|row|no|nr|number|order)\.?$"
 )
 """Unlike an ID, such a column is a factor if its values repeat, as a carbon number's do."""
+_BOOKKEEPING_NAME = re.compile(
+    r"index|pttype|centerpt|(point|space|build)type|rowstatus|inclexcl"
+    r"|(std|standard|run)order\d*|runno(in)?std(order|rp)|std"
+)
+"""What Minitab, JMP, Design-Expert, MODDE, R and pandas add, in letters and digits only."""
+_ADDED_NAME = re.compile(r"(jaxdoe_)*row|level_0")
+_BLOCK_NAME = re.compile(r"(jaxdoe)*(random)?blocks?|wholeplots?|subplots?|wp")
+_WHOLE = r"^-?\d+([.,]0)?$"
+_PATTERN = r"^[-+−0-9aA]+$"
 _AMOUNT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s.,]\S*)")
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$"
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])")
@@ -39,15 +47,14 @@ def choose_factors(sheet: Sheet, columns: Columns, model: str | None = None) -> 
     named = set(map(sheet.find, columns.factors))
     wanted = (named | categorical if named else set(sheet.names)) - ignored
     names = [name for name in sheet.names if name in wanted]
-    if model is not None:
-        from jaxdoe.model.model import columns_used
-
-        if (used := columns_used(model, names)) is not None:
-            names, named = [name for name in names if name in used], used
+    if (used := named_by(model, names)) is not None:
+        names, named = [name for name in names if name in used], used
     if not names:
         raise ValueError(f"No column of {sheet.source} is left as a factor.")
     require_room_for(sheet.source, (len(sheet), len(names)))
 
+    for name in names:
+        sheet.require_computed(name)
     numeric = {name for name in names if name not in categorical and _is_numeric(sheet, name)}
     doubts = {
         name: doubt
@@ -80,10 +87,34 @@ def is_remark(name: str, sheet: Sheet, others: Iterable[Sheet]) -> bool:
     if sheet.names.count(name) > 1 or len(sheet) < 2:
         return False
     sample = sheet.column(name, _SAMPLE).unique()
-    if len(sample) > 1 or matches(sample, f"^$|{NUMBER_LIKE}").any():
+    if len(sample) > 1 or matches(sample, f"^$|^{UNCOMPUTED}$|{NUMBER_LIKE}").any():
         return False
     columns = (other.column(name) for other in (sheet, *others) if name in other)
     return all(column.unique().equals(sample) for column in columns)
+
+
+def could_be_factor(sheet: Sheet, name: str) -> bool:
+    """Whether a column would be read as a factor with no question asked."""
+    if sheet.names.count(name) > 1 or is_remark(name, sheet, ()):
+        return False
+    return not _why_no_factor(sheet, name, _is_numeric(sheet, name))
+
+
+def has_plain_levels(sheet: Sheet, name: str) -> bool:
+    """Whether a column would be read as levels without --categorical."""
+    if _is_numeric(sheet, name) or _why_no_factor(sheet, name, is_numeric=False):
+        return False
+    found = sheet.column(name).unique().to_pylist()
+    return len(set(map(folded, found))) == len(found)
+
+
+def named_by(model: str | None, names: Sequence[str]) -> set[str] | None:
+    """The columns that a formula reads, or None for a model that takes them all."""
+    if model is None:
+        return None
+    from jaxdoe.model.model import columns_used
+
+    return columns_used(model, names)
 
 
 def _is_numeric(sheet: Sheet, name: str) -> bool:
@@ -103,10 +134,22 @@ def _why_no_factor(sheet: Sheet, name: str, is_numeric: bool) -> str | None:
     position, sample = sheet.names.index(name), sheet.column(name, _SAMPLE)
     if not sheet.header[position].strip() or name.startswith(("Unnamed: ", "__index_level_")):
         return "has no name, like an index"
+    if name in sheet.index:
+        return "is a data frame's index"
+    bare, is_whole = re.sub(r"[\W_]", "", name.lower()), matches(sample, _WHOLE).all()
+    if is_whole and _BLOCK_NAME.fullmatch(bare):
+        return f"numbers the blocks (fit and evaluate take --blocks {shlex.quote(name)})"
+    is_listed = _BOOKKEEPING_NAME.fullmatch(bare) and (is_whole or not is_numeric)
+    if (
+        is_listed
+        or _ADDED_NAME.fullmatch(name)
+        or (bare == "pattern" and matches(sample, _PATTERN).all())
+    ):
+        return "numbers the rows or describes the design"
     is_dated = is_numeric and (_DATE_NAME.search(name) or matches(sample, _COMPACT_DATE).all())
     if is_dated or matches(sample, DATE).mean() > 0.5:
         return "holds dates or times"
-    is_identifier = _IDENTIFIER_NAME.search(name) or name == added_columns(sheet).get("row")
+    is_identifier = _IDENTIFIER_NAME.search(name)
     if is_numeric and not (is_identifier or _COUNTER_NAME.search(name)):
         return None
     cells = sheet.column(name)

@@ -9,13 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxdoe.files.cells import folded, matches
+from jaxdoe.files.cells import NUMBER_LIKE, folded, matches
 from jaxdoe.files.earlier import added_columns
 from jaxdoe.files.notes import note
+from jaxdoe.files.options import Reading
+from jaxdoe.files.plan import Plan
 from jaxdoe.files.sheet import Sheet
 
 ADVICE = "For the main table, --header gives the line of the column names, or 0 if there is none."
 HEAD_LINES = 200
+_NOTE_LINES, _AXIS_POINTS = 50, 5
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average):?$"
 
 
@@ -29,6 +32,40 @@ def first_row(rows: Sequence[Sequence[str]], source: str, header: int | None) ->
     return _first_full_row(rows) if header is None else filled[0]
 
 
+def without_skipped(sheet: Sheet, reading: Reading) -> Sheet:
+    """`sheet` without the lines that the user leaves out."""
+    for span in reading.skipped(sheet.source):
+        sheet = sheet.only(np.flatnonzero((sheet.lines < span.start) | (sheet.lines >= span.stop)))
+    return sheet
+
+
+def without_notes(sheet: Sheet) -> Sheet:
+    """`sheet`, whose first row is still the header, without remarks under the table.
+
+    Those fill one cell, or at most half the cells. They come after an empty line or have several
+    words, and have no number where the last run has one, nor any text of the runs above.
+    """
+    columns = [column[-_NOTE_LINES:].to_pylist() for column in sheet.cells.columns]
+    rows = [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
+    end = len(rows)
+    while end and 0 < 2 * sum(map(bool, rows[end - 1])) <= len(columns):
+        end -= 1
+    if end < 2 or end == len(rows):
+        return sheet
+    is_number = np.array([matches(pa.array(row), NUMBER_LIKE) for row in rows[end - 1 :]])
+    first = len(sheet) - len(rows) + end
+    pairs = ((cell, above) for row in rows[end:] for cell, above in zip(row, columns, strict=True))
+    if (
+        not is_number[0].any()
+        or (is_number[0] & is_number[1:]).any()
+        or any(cell in above[:end] for cell, above in pairs if cell)
+        or (sheet.lines[first] == sheet.lines[first - 1] + 1 and " " not in "".join(rows[end]))
+    ):
+        return sheet
+    note(f"{sheet.source}: the notes from {sheet.place(first)} on are left out.")
+    return replace(sheet, cells=sheet.cells[:first], lines=sheet.lines[:first])
+
+
 def with_names(sheet: Sheet, header: int | None, is_titled: bool) -> Sheet:
     """`sheet` with its first row as the names, and without columns that are wholly empty."""
     start, cells, lines = sheet.place(0), sheet.cells, sheet.lines
@@ -36,9 +73,14 @@ def with_names(sheet: Sheet, header: int | None, is_titled: bool) -> Sheet:
     if header != 0:
         names = [column[0].as_py() for column in cells.columns]
         cells, lines = cells.slice(1), lines[1:]
+    plans = list(map(Plan.parse, names))
     used = [
-        bool(name.strip() or matches(column[:1], ".").any() or matches(column, ".").any())
-        for name, column in zip(names, cells.columns, strict=True)
+        bool(
+            (name.strip() and not plan)
+            or matches(column[:1], ".").any()
+            or matches(column, ".").any()
+        )
+        for name, plan, column in zip(names, plans, cells.columns, strict=True)
     ]
     sheet = replace(
         sheet,
@@ -46,7 +88,10 @@ def with_names(sheet: Sheet, header: int | None, is_titled: bool) -> Sheet:
         cells=cells.select(np.flatnonzero(used).tolist()),
         lines=lines,
         stored=list(compress(sheet.stored, used)),
+        plan=next(filter(None, plans), sheet.plan),
     )
+    if header != 0:
+        _refuse_second_axis(sheet)
     if header is None:
         _require_names(sheet, start)
         if is_titled:
@@ -93,12 +138,36 @@ def _require_names(sheet: Sheet, place: str) -> None:
 
 def _is_axis(names: np.ndarray, columns: Sequence[np.ndarray]) -> bool:
     """Whether numbers are in order and far from the values below them, as wavelengths are."""
-    steps = np.diff(names)
     far = [
         len(values) > 1 and abs(name - values.mean()) > 5 * np.ptp(values) > 0
         for name, values in zip(names, columns, strict=True)
     ]
-    return bool(((steps > 0).all() or (steps < 0).all()) and np.mean(far) > 0.5)
+    return _is_sorted(names) and bool(np.mean(far) > 0.5)
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _refuse_second_axis(sheet: Sheet) -> None:
+    """Spectra may have wavenumbers for names, and then a row of wavelengths."""
+    if len(sheet) < 3:
+        return
+    first = sheet.notation.numbers(
+        pa.chunked_array([[column[0].as_py() for column in sheet.cells.columns]], pa.string())
+    )
+    named = np.isfinite(sheet.notation.numbers(pa.chunked_array([sheet.header], pa.string())))
+    points = np.flatnonzero(np.isfinite(first) & (named | (named.sum() < 2)))
+    if len(points) < (2 if named.sum() > 1 else _AXIS_POINTS) or not _is_sorted(first[points]):
+        return
+    below = (sheet.notation.numbers(sheet.cells[k][1:HEAD_LINES]) for k in points.tolist())
+    if _is_axis(first[points], [values[np.isfinite(values)] for values in below]):
+        raise ValueError(
+            f"{sheet.source}, {sheet.place(0)} looks like a second header, such as wavelengths: "
+            f"its numbers are in order, and far from those below. Add {sheet.skipping(0)}, or if "
+            "it is a run, move it further down."
+        )
 
 
 def _refuse_second_header(sheet: Sheet) -> None:
@@ -111,7 +180,7 @@ def _refuse_second_header(sheet: Sheet) -> None:
     if len(rows):
         raise ValueError(
             f"{sheet.source}, {sheet.place(rows[0])} repeats the column names, so a second table "
-            f"starts there. To join the two, delete that {sheet.unit} and any title above it."
+            f"starts there. To join them, add {sheet.skipping(rows[0])}, and skip any title too."
         )
 
 
@@ -122,5 +191,5 @@ def _refuse_totals(sheet: Sheet) -> None:
         if matches(column[-1:], _TOTAL).any() and matches(column, _TOTAL).sum() == 1:
             raise ValueError(
                 f"{sheet.source}, {sheet.place(-1)} says {column[-1].as_py()!r}, so it looks like "
-                f"a summary of the rows above and not a run. Delete that {sheet.unit}."
+                f"a summary of the rows above and not a run. Add {sheet.skipping(-1)}."
             )

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from jaxdoe.files.header import ADVICE
 from jaxdoe.files.notes import note
 
 _BLOCK_BYTES, _LONGEST_ROW = 1 << 20, 1 << 24
@@ -17,8 +16,11 @@ _LINE_END = re.compile(rb"[\r\n]")
 
 def split_records(
     data: bytes, offset: int, source: str, separator: str, width: int
-) -> tuple[pa.Table, np.ndarray]:
-    """The rows that are not empty, and their lines, in the UTF-8 `data` from `offset` on."""
+) -> tuple[pa.Table, np.ndarray, dict[int, csv.InvalidRow]]:
+    """The rows that are not empty in the UTF-8 `data` from `offset` on.
+
+    Returns those of `width` cells, their lines, and the others by line.
+    """
     start = len(data[:offset].splitlines()) + 1
     # Blocks are cut twice as fast where no cell can span lines: no quotes, or all on line one.
     last_quote = data.rfind(b'"', offset)
@@ -29,31 +31,22 @@ def split_records(
     regular[list(ragged)] = False
     for column in filter(_has_line_ends, cells.columns):
         heights[regular] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
+    for position, row in ragged.items():
+        heights[position] += len(re.findall(r"\r\n?|\n", row.text))
     lines = start + np.cumsum(heights) - heights
 
-    for position, row in ragged.items():
-        if row.text.replace(separator, "").strip():
-            raise ValueError(
-                f"{source}, line {lines[position]} has {row.actual_columns} cells, but line "
-                f"{start} has {width}: {row.text[:60]!r}. Look for a lost or extra {separator!r} "
-                f"or quote, or give another --separator. {ADVICE}"
-            )
     # A stray quote swallows the rows after it into one cell.
     if len(tall := lines[heights > 1]):
         if data.count(b'"', offset) % 2:
-            raise unclosed_quote(source, tall[-1])
+            raise ValueError(f'{source}, line {tall[-1]} opens a quote (") and never closes it.')
         note(f"{source}: a quoted cell on line {tall[0]} runs over several lines.")
 
     empty = np.ones(len(cells), dtype=bool)
     for column in cells.columns:
         if empty.any():
             empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
-    return cells.filter(~empty) if empty.any() else cells, lines[regular][~empty]
-
-
-def unclosed_quote(source: str, line: int) -> ValueError:
-    """The error for a quote that runs to the end of the file."""
-    return ValueError(f'{source}, line {line} opens a quote (") and never closes it.')
+    others = {lines[k]: row for k, row in ragged.items() if row.text.replace(separator, "").strip()}
+    return cells.filter(~empty) if empty.any() else cells, lines[regular][~empty], others
 
 
 def _split(

@@ -1,15 +1,18 @@
 """A file's table, with every cell as it was written and the line that it came from."""
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxdoe.data.checks import suggestion
-from jaxdoe.files.cells import Notation, folded, label
+from jaxdoe.files.cells import UNCOMPUTED, Notation, folded, label
+from jaxdoe.files.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,8 @@ class Sheet:
     """`source` names the file in messages, and `lines` has each row's 1-based `unit` in it.
 
     `cells` are text, or have the types that the file gave its columns. A workbook has a type for
-    each cell instead, and `stored` keeps those cells, by column and then by line.
+    each cell instead, and `stored` keeps those cells, by column and then by line. `index` names
+    the columns that were a data frame's index, and `plan` is what a run sheet says of its design.
     """
 
     source: str
@@ -28,6 +32,8 @@ class Sheet:
     separator: str = ","
     unit: str = "line"
     stored: Sequence[Sequence[Any]] = ()
+    index: Sequence[str] = ()
+    plan: Plan | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -62,6 +68,22 @@ class Sheet:
             return cells.cast(pa.float64(), safe=False).to_numpy()
         return self.notation.numbers(self.notation.text(cells))
 
+    def only(self, rows: np.ndarray) -> Self:
+        """The same columns, at these positions."""
+        return replace(self, cells=self.cells.take(rows), lines=self.lines[rows])
+
+    def require_computed(self, name: str) -> None:
+        """Refuse a column of a workbook that has a formula with no value."""
+        if self.stored and (row := pc.index(self._typed(name), UNCOMPUTED).as_py()) >= 0:
+            raise ValueError(
+                f"{self.source}, {self.place(row)}, column {self.find(name)!r} has a formula with "
+                "no computed value. Open the workbook in a spreadsheet, recalculate it and save it."
+            )
+
+    def skipping(self, row: int, onwards: bool = False) -> str:
+        """The option that leaves out a row."""
+        return skip_option(self.source, self.lines[row], onwards)
+
     def place(self, row: int) -> str:
         """Where a row is, in the words of the program that the user edits the file with."""
         return f"{self.unit} {self.lines[row]}"
@@ -78,3 +100,8 @@ class Sheet:
         if self.names.count(name) > 1:
             raise ValueError(f"{self.source} has several columns named {name!r}. Rename them.")
         return self.cells.column(self.names.index(name))
+
+
+def skip_option(source: str, line: int, onwards: bool = False) -> str:
+    """The option that leaves out a line, or all from there on."""
+    return "--skip " + shlex.quote(f"{source}:{line}{'-' if onwards else ''}")

@@ -20,6 +20,7 @@ def read_table(
     categorical: str | Iterable[str] = (),
     sheet: str | int | None = None,
     header: int | None = None,
+    skip: int | str | Iterable[int | str] = (),
     separator: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     encoding: str = "cp1252",
@@ -37,6 +38,7 @@ def read_table(
         categorical: Columns whose values are levels, whatever they look like.
         sheet: A workbook's sheet, by name or counting from 1.
         header: The line that has the column names, counting from 1, or 0 if none has.
+        skip: Lines to leave out, counting from 1: a number, several, or text such as "2,40-".
         separator: The character between cells.
         decimal: The decimal mark; the other one then separates thousands.
         encoding: The encoding of a file that is not UTF-8 or UTF-16.
@@ -55,6 +57,7 @@ def read_table(
     reading = Reading(
         sheet=None if sheet is None else str(sheet),
         header=header,
+        skip=_names([skip] if isinstance(skip, int) else skip),
         separator=separator,
         decimal=decimal,
         encoding=encoding,
@@ -71,5 +74,5 @@ def read_table(
     return frame
 
 
-def _names(given: str | Iterable[str]) -> tuple[str, ...]:
+def _names(given: str | Iterable[object]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))

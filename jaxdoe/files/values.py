@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxdoe.data.checks import suggestion
-from jaxdoe.files.cells import NUMBER, folded, label, matches
-from jaxdoe.files.header import ADVICE
+from jaxdoe.files.cells import folded, label, matches
 from jaxdoe.files.sheet import Sheet
 
 Levels = Mapping[str, Collection[str] | None]
@@ -17,20 +16,17 @@ Levels = Mapping[str, Collection[str] | None]
 
 def numbers(sheet: Sheet, name: str) -> np.ndarray:
     """A factor's values, all finite."""
+    sheet.require_computed(name)
     values = sheet.numbers(name)
     if (finite := np.isfinite(values)).all():
         return values
-    raise _no_number(
-        sheet,
-        int(finite.argmin()),
-        name,
-        "Correct it or delete the row; or name the column in --ignore, or in --categorical if its "
-        "values are levels.",
-    )
+    advice = "Correct it, or name the column in --ignore, or in --categorical if it has levels."
+    raise _no_number(sheet, int(finite.argmin()), name, advice)
 
 
 def responses(sheet: Sheet, name: str) -> np.ndarray:
     """A column of responses, with NaN for a blank: a run that is made but not yet observed."""
+    sheet.require_computed(name)
     values = sheet.numbers(name)
     missing = np.flatnonzero(~np.isfinite(values))
     if len(missing) and (stray := matches(sheet.column(name).take(missing), ".")).any():
@@ -41,11 +37,13 @@ def responses(sheet: Sheet, name: str) -> np.ndarray:
 
 def levels(sheet: Sheet, name: str) -> pa.DictionaryArray:
     """A column as labels, none of them empty."""
+    sheet.require_computed(name)
     written = sheet.column(name).combine_chunks().dictionary_encode()
     column = _relabelled(written, [label(cell) for cell in written.dictionary.to_pylist()])
     if "" in column.dictionary.to_pylist():
-        problem = "needs a level. Fill it in, or delete the row."
-        raise sheet.fault(first_row_of(column, ""), name, problem)
+        row = first_row_of(column, "")
+        problem = f"needs a level. Fill it in, or leave it out with {sheet.skipping(row)}."
+        raise sheet.fault(row, name, problem)
     return column
 
 
@@ -76,9 +74,9 @@ def _known(sheet: Sheet, name: str, known: Collection[str], new: bool) -> pa.Dic
     column = levels(sheet, name)
     found = column.dictionary.to_pylist()
     alike: dict[str | float, list[str]] = {}
-    for level, key in zip(known, _keys(sheet, known), strict=True):
+    for level, key in zip(known, keys(sheet, known), strict=True):
         alike.setdefault(key, []).append(level)
-    for k, (level, key) in enumerate(zip(found, _keys(sheet, found), strict=True)):
+    for k, (level, key) in enumerate(zip(found, keys(sheet, found), strict=True)):
         if len(alike.get(key, ())) == 1:
             found[k] = alike[key][0]
         elif level not in known and not new:
@@ -87,7 +85,8 @@ def _known(sheet: Sheet, name: str, known: Collection[str], new: bool) -> pa.Dic
     return _relabelled(column, found)
 
 
-def _keys(sheet: Sheet, labels: Collection[str]) -> list[str | float]:
+def keys(sheet: Sheet, labels: Collection[str]) -> list[str | float]:
+    """What stays the same of each label when a spreadsheet saves it."""
     values = sheet.notation.numbers(pa.chunked_array([list(labels)], pa.string()))
     pairs = zip(labels, values, strict=True)
     return [value if abs(value) < 1e15 else folded(text) for text, value in pairs]
@@ -102,7 +101,5 @@ def _no_number(sheet: Sheet, row: int, name: str, advice: str) -> ValueError:
     if matches(cell, r"^[-+]?\d+([.,]\d+)+$").all():
         problem = "may have a thousands separator. Add --decimal point or --decimal comma."
         return sheet.fault(row, name, problem)
-    others = [sheet.notation.text(column[:1]) for column in sheet.cells.columns if row == 0]
-    if len(others) > 1 and not any(matches(first, NUMBER).any() for first in others):
-        advice = f"Nor is any cell beside it. If they are units, delete the row. {ADVICE}"
-    return sheet.fault(row, name, f"is not a number. {advice}")
+    skip = f"If the {sheet.unit} is no run, but units or a note, add {sheet.skipping(row)}."
+    return sheet.fault(row, name, f"is not a number. {advice} {skip}")

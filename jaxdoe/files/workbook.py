@@ -4,6 +4,7 @@ import datetime
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -18,13 +19,16 @@ from python_calamine import (
 )
 
 from jaxdoe.data.checks import listing, suggestion
-from jaxdoe.files.cells import Notation, folded, written
-from jaxdoe.files.header import HEAD_LINES, first_row, with_names
+from jaxdoe.files.cells import UNCOMPUTED, Notation, folded, written
+from jaxdoe.files.formulas import uncomputed_cells
+from jaxdoe.files.header import HEAD_LINES, first_row, with_names, without_notes, without_skipped
 from jaxdoe.files.notes import note
 from jaxdoe.files.options import Reading
+from jaxdoe.files.plan import PROGRAM, Plan
 from jaxdoe.files.sheet import Sheet
 
 _MOST_DIGITS = 15
+_RUNS = "runs"
 _TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -36,22 +40,30 @@ Rows = list[list[Any]]
 
 
 def read_workbook(data: bytes, source: str, reading: Reading) -> Sheet:
-    """The table on one sheet. Only empty rows and the rows above the header are left out."""
+    """The table on one sheet. Empty rows, a title and notes are left out."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _named(book, source, reading.sheet) if reading.sheet else _only(book, source)
-        rows = _rows(book, name)
+        rows, plan = _rows(book, name), _plan(book, name)
     except CalamineError as error:
         raise ValueError(
             f"{source} is no workbook that can be read ({error}). Unpack it if it is an archive; "
             "otherwise save the table in a new .xlsx file with no password."
         ) from None
-    if len(book.sheet_names) > 1:
+    for row, column in uncomputed_cells(data, name):
+        if row >= len(rows) or column >= len(rows[0]):
+            width = max(column + 1, *map(len, rows[:1] or [[]]))
+            rows += [[]] * (row + 1 - len(rows))
+            rows = [cells + [""] * (width - len(cells)) for cells in rows]
+        rows[row][column] = UNCOMPUTED
+    if len(book.sheet_names) > 1 + bool(plan):
         source = f"{source}:{name}"
     typed = [cell for row in rows[:HEAD_LINES] for cell in row if isinstance(cell, str)]
     notation = Notation.of(pa.chunked_array([typed], pa.string()), ",", reading.decimal)
     skipped = max((reading.header or 0) - 1, 0)
     head = [[_text(cell, notation) for cell in row] for row in rows[skipped:][:HEAD_LINES]]
+    for span in reading.skipped(source):
+        head = [[] if k in span else row for k, row in enumerate(head, skipped + 1)]
     start = skipped + first_row(head, source, reading.header)
 
     kept = [k for k in range(start, len(rows)) if any(str(cell).strip() for cell in rows[k])]
@@ -59,17 +71,20 @@ def read_workbook(data: bytes, source: str, reading: Reading) -> Sheet:
     cells = [pa.array([_text(column[k], notation) for k in kept], pa.string()) for column in stored]
     table = pa.table(cells, names=list(map(str, range(len(cells)))))
     sheet = Sheet(source, (), table, np.array(kept) + 1, notation, unit="row", stored=stored)
+    sheet = replace(without_notes(without_skipped(sheet, reading)), plan=plan)
     is_titled = any("".join(row).strip() for row in head[: start - skipped])
     return with_names(sheet, reading.header, is_titled)
 
 
-def write_workbook(header: Sequence[str], columns: Sequence[Sequence[Any]]) -> bytes:
-    """An .xlsx file in which no cell is a formula or a link."""
+def write_workbook(
+    header: Sequence[str], columns: Sequence[Sequence[Any]], plan: Plan | None
+) -> bytes:
+    """An .xlsx file in which no cell is a formula or a link. The `plan` is on a hidden sheet."""
     import xlsxwriter
 
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True, "remove_timezone": True}) as book:
-        sheet = book.add_worksheet("runs")
+        sheet = book.add_worksheet(_RUNS)
         # With this prefix, text stays text even after someone has edited its cell.
         styles = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
         styles[str] = book.add_format({"quote_prefix": True})
@@ -82,6 +97,11 @@ def write_workbook(header: Sequence[str], columns: Sequence[Sequence[Any]]) -> b
                     )
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(header) - 1, 12)
+        if plan is not None:
+            hidden = book.add_worksheet(PROGRAM)
+            hidden.hide()
+            for row, word in enumerate(plan.words()):
+                _write_cell(hidden, row, 0, word, styles)
     return file.getvalue()
 
 
@@ -114,6 +134,14 @@ def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> Rows:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows: Rows = sheet.to_python(count is not None, count, preserve_errors=True)
     return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+
+
+def _plan(book: CalamineWorkbook, name: str) -> Plan | None:
+    """The design of the sheet `name`, if that is the run sheet. It may have been renamed."""
+    names = book.sheet_names
+    if PROGRAM not in names or name != (_RUNS if _RUNS in names else names[0]):
+        return None
+    return Plan.from_words([str(row[0]) for row in _rows(book, PROGRAM)])
 
 
 def _named(book: CalamineWorkbook, source: str, wanted: str) -> str:

@@ -1,14 +1,19 @@
 """Tables into files, in the format that each file's name says."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import pyarrow as pa
+
 from jaxdoe.files.excerpt import Column
 from jaxdoe.files.options import STANDARD_STREAM
+from jaxdoe.files.plan import Plan
 from jaxdoe.files.reading import split_sheet
 
 _NOT_WRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".npy", ".npz", ".gz", ".zip", ".json", ".toml"}
+_OPEN_STREAM = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 
 
 def require_table_name(path: Path) -> None:
@@ -20,7 +25,7 @@ def require_table_name(path: Path) -> None:
         )
 
 
-def require_writable(path: Path, inputs: Iterable[Path]) -> None:
+def require_writable(path: Path, inputs: Iterable[Path], force: bool) -> None:
     """Refuse an output that cannot work, before the work and not after it."""
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give the name of a file.")
@@ -30,26 +35,42 @@ def require_writable(path: Path, inputs: Iterable[Path]) -> None:
         file = 0 if source == STANDARD_STREAM else split_sheet(source)[0]
         if path.is_file() and os.path.samefile(path, file):
             raise ValueError(f"{path} is an input, and is never overwritten. Give another name.")
+    if path.exists() and not (force or _is_stream(path)):
+        raise _exists(path)
 
 
-def encode_table(columns: Sequence[Column], path: Path, separator: str, decimal: str) -> bytes:
-    """A table for `path`. Text has `separator`, unless the file's name calls for another."""
+def holds_plan(path: Path) -> bool:
+    """Whether a file's format has a place for a plan, apart from the table."""
+    return path.suffix.lower() in (".xlsx", ".parquet")
+
+
+def encode_table(
+    columns: Sequence[Column], path: Path, separator: str, decimal: str, plan: Plan | None = None
+) -> bytes:
+    """A table for `path`. Text has `separator`, unless the file's name calls for another.
+
+    In text, the `plan` is the name of a last, empty column.
+    """
     suffix, header = path.suffix.lower(), [column.name for column in columns]
     if suffix == ".xlsx":
         from jaxdoe.files.workbook import write_workbook
 
-        return write_workbook(header, [column.values() for column in columns])
+        return write_workbook(header, [column.values() for column in columns], plan)
     if suffix == ".parquet":
         from jaxdoe.files.columnar import write_parquet
 
-        return write_parquet(distinct_names(columns), [column.array() for column in columns])
+        return write_parquet(distinct_names(columns), [column.array() for column in columns], plan)
     from jaxdoe.files.delimited import write_delimited
 
     if suffix == ".tsv":
         separator = "\t"
     elif separator == "," or (suffix == ".csv" and separator == "\t"):
         separator = ";" if decimal == "," else ","
-    text = write_delimited(header, [column.text for column in columns], separator)
+    texts = [column.text for column in columns]
+    if plan is not None:
+        header.append(str(plan))
+        texts.append(pa.chunked_array([[""] * len(texts[0])], pa.string()))
+    text = write_delimited(header, texts, separator)
     # Without a byte-order mark, Excel reads UTF-8 as a legacy encoding.
     return text.encode("utf-8" if text.isascii() or path == STANDARD_STREAM else "utf-8-sig")
 
@@ -65,18 +86,32 @@ def distinct_names(columns: Sequence[Column]) -> list[str]:
     return names
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """The file is whole or as it was, wherever the program stops."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(data)  # A pipe or a device must stay one.
+def write_file(path: Path, data: bytes, force: bool) -> None:
+    """The file is whole or as it was, wherever the program stops. Only `force` replaces one."""
+    if _is_stream(path):
+        with path.open("ab") as stream:
+            stream.write(data)
         return
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
         draft.touch(target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
         draft.write_bytes(data)
+        if not force:
+            target.touch(exist_ok=False)  # Claims the name, which may have been taken meanwhile.
         draft.replace(target)
+    except FileExistsError:
+        raise _exists(path) from None
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe, a device, or a file that the shell has opened for this program."""
+    return bool(_OPEN_STREAM.fullmatch(str(path))) or (path.exists() and not path.is_file())
+
+
+def _exists(path: Path) -> ValueError:
+    return ValueError(f"{path} exists. Give another name, or add --force to replace it.")

@@ -51,7 +51,7 @@ def test_a_campaign_on_files_is_the_one_in_python(jaxdoe, prior):
     for k in range(3):
         book.active.cell(k + 2, 4, y[k])
     book.save("first.xlsx")
-    assert "would be lost" in jaxdoe(f"{choose} -o first.xlsx").err
+    assert "first.xlsx exists" in jaxdoe(f"{choose} -o first.xlsx").err
     _, out, err = jaxdoe(f"{choose} --existing first.xlsx")
     second = doe.robust(NEW, 4, prior=prior, existing=first.runs, y=y)
     assert (table(out).row - 1).tolist() == second.indices.tolist()
@@ -101,16 +101,13 @@ def test_a_run_is_recognised_after_a_spreadsheet_has_rounded_it(jaxdoe):
     first.to_csv("done.csv", index=False, float_format="%.6g")
     err = jaxdoe("kennard-stone new.csv -n 5 --existing done.csv").err
     assert "only 4 candidates left" in err
-    first.assign(a=first.a + 0.01).to_csv("done.csv", index=False)
-    assert jaxdoe("kennard-stone new.csv -n 5 --existing done.csv").status == 0
 
 
 def test_a_fit_with_no_run_to_spare_predicts_with_no_interval(jaxdoe):
-    Path("runs.csv").write_text("row,block,a,b,y\n7,1,0,0,1\n7,1,1,0,3\n2,2,0,1,0\n")
-    _, out, err = jaxdoe("fit runs.csv --response y --predict new.csv")
+    Path("runs.csv").write_text("row,a,b,y\n7,0,0,1\n7,1,0,3\n2,0,1,0\n")
+    _, out, _ = jaxdoe("fit runs.csv --response y --predict new.csv")
     assert table(out).prediction.tolist() == pytest.approx(1 + 2 * NEW.a - NEW.b)
     assert table(out).low.isna().all()
-    assert "'block' is left out" in err
 
 
 @pytest.mark.parametrize(

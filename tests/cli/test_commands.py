@@ -167,7 +167,7 @@ def test_an_interrupted_write_leaves_the_old_file(jaxdoe, monkeypatch):
     Path("runs.csv").write_text("old")
     before = set(Path().iterdir())
     monkeypatch.setattr(Path, "replace", interrupt)
-    assert jaxdoe("kennard-stone line.csv -n 2 --factors x -o runs.csv") == (130, "", "")
+    assert jaxdoe("kennard-stone line.csv -n 2 --factors x -o runs.csv --force") == (130, "", "")
     assert set(Path().iterdir()) == before
     assert Path("runs.csv").read_text() == "old"
 

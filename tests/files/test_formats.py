@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 from saved import saved
 
 import jaxdoe as doe
@@ -163,3 +165,44 @@ def test_a_file_beyond_the_memory_is_refused_with_the_estimate(monkeypatch):
     for path in ("in.parquet", "in.csv"):
         with pytest.raises(ValueError, match=rf"{path} would take about 0.0\d+ GB.*0.001 GB"):
             read(path)
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+@pytest.mark.parametrize("options", [{}, {"response": "y"}, {"categorical": "y"}])
+def test_a_formula_with_no_computed_value_is_refused(engine, options):
+    frame = pd.DataFrame({"x": [1, 2, 4], "y": [3, "=A3*2", "=A4*2"]})
+    frame.to_excel("in.xlsx", index=False, engine=engine)
+    with pytest.raises(ValueError, match=r"row 3, column 'y' has a formula.*Open .* save it"):
+        read("in.xlsx", **options)
+    assert read("in.xlsx", ignore="y") == {"x": [1, 2, 4]}
+
+
+@pytest.mark.parametrize(("value", "asks"), [(6, b'fullCalcOnLoad="1"'), (0, b"")])
+def test_a_computed_formula_gives_its_value(value, asks):
+    with pd.ExcelWriter("made.xlsx", engine="xlsxwriter") as writer:
+        pd.DataFrame({"x": [1, 2], "y": [3, None]}).to_excel(writer, index=False)
+        writer.sheets["Sheet1"].write_formula("B3", f"=A3*{value}/2", None, value)
+    with zipfile.ZipFile("made.xlsx") as made, zipfile.ZipFile("in.xlsx", "w") as copy:
+        for name in made.namelist():
+            copy.writestr(name, made.read(name).replace(b'fullCalcOnLoad="1"', asks))
+    assert read("in.xlsx", response="y")["y"] == [3, value]
+
+
+def test_a_named_index_is_no_factor():
+    pd.DataFrame({"probe": [7.5, 3, 4], "x": [1, 2, 4]}).set_index("probe").to_parquet("in.parquet")
+    with pytest.raises(ValueError, match="'probe' is a data frame's index"):
+        read("in.parquet")
+
+
+def test_string_views_are_text():
+    metal = pa.array(FACTORS["metal"], pa.string_view())
+    parquet.write_table(pa.table({"heat": FACTORS["heat"], "metal": metal}), "in.parquet")
+    assert read("in.parquet") == FACTORS
+    assert read("in.parquet", skip=2)["metal"] == ["Pd", "Pd"]
+
+
+def test_a_workbooks_notes_are_left_out_and_its_units_can_be():
+    path = workbook(data=[ROWS[0], ["K", "-"], *ROWS[1:], [], ["Measured by Ann"]])
+    with pytest.raises(ValueError, match=r"--skip in\.xlsx:2"):
+        read(path)
+    assert read(path, skip="in.xlsx:2") == read(path, skip=[2]) == FACTORS

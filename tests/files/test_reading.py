@@ -1,5 +1,6 @@
 """Files as people save them give the same factors, or a message that names the cause."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,7 @@ def test_the_form_of_a_file_does_not_change_its_factors(form):
         (CLEAN.replace("310", '"1,310"'), "line 3, .* thousands separator.*--decimal"),
         (EUROPEAN.replace("310", "1.310"), "line 3, .* thousands separator.*--decimal"),
         (CLEAN + "Second site,,\n" + CLEAN, "line 7 repeats the column names"),
-        (CLEAN.replace("métal\n", "métal\nK,kPa,-\n"), "line 2, .* If they are units"),
+        (CLEAN.replace("métal\n", "métal\nK,kPa,-\n"), "line 2, .* units.*--skip in.csv:2"),
         ("dose,x\n" + "5 mg,1\n10 mg,2\n20 mg,3\n" * 2, "'dose' has a unit beside each number"),
         (CLEAN.replace("0.1", "10²"), "'10²' is not a number"),
         (CLEAN + "1,2,Total\n", "line 6 says 'Total'"),
@@ -187,3 +188,70 @@ def test_columns_outside_a_formula_may_hold_anything():
 def test_lists_and_patterns_stand_for_names_unless_a_column_has_that_name(given, meant):
     known = ["x_1", "x_2", "fat", "water", "salt [mg]", "1,2-diol", "a*", "ash"]
     assert Columns(ignore=(given,)).spelled_out(known) == Columns(ignore=meant)
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        "Measured by Ann\n",
+        "\nSource: lab,,\n",
+        "\nNotes\nBy Ann, Bob, Cy, and Di\n",
+        "* in bar,,\n",
+    ],
+)
+def test_notes_under_a_table_are_left_out(notes, caplog):
+    assert factors(CLEAN + notes) == FACTORS
+    assert "left out" in caplog.text
+
+
+def test_a_last_run_with_no_response_is_no_note():
+    runs = factors("metal,y\nPd black,1\nPt,2\n\nPd black,\n", Columns(ignore=("y",)))
+    assert runs == {"metal": ["Pd black", "Pt", "Pd black"]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("métal\n", "métal\nK,kPa,-\n"),
+        CLEAN.replace("métal\n", "métal\ndouble,double,string\n"),
+        CLEAN.replace("métal\n", "métal\nK,kPa\n"),
+        CLEAN + "\nRoom, 21\nDays, 3\n",
+        CLEAN + "1,2,Total\n",
+    ],
+)
+def test_a_line_that_is_no_run_has_a_way_out(content):
+    with pytest.raises(ValueError, match="--skip") as error:
+        factors(content)
+    assert (
+        factors(content, skip=re.findall(r"--skip (in\.csv:[\d-]+)", str(error.value))) == FACTORS
+    )
+
+
+@pytest.mark.parametrize("text", ["x", "a, b; c\n"])
+def test_a_very_long_cell_is_read(text):
+    content = f'a,notes,b\n1,"{text * 140_000}",2\n3,,4\n'
+    assert factors(content, Columns(ignore=("notes",))) == {"a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize("header", [None, 1])
+def test_a_second_row_of_wavelengths_is_no_spectrum(header):
+    spectra = "11765,11737,11710\n850,852,854\n2.1,2.2,2.3\n2.4,2.3,2.9\n2.2,2.6,2.5\n"
+    with pytest.raises(ValueError, match=r"line 2 looks like a second header.*--skip in\.csv:2"):
+        factors(spectra, header=header)
+    assert factors(spectra, header=header, skip=("2",))["11765"] == [2.1, 2.4, 2.2]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *[(name, "3 1 4 2") for name in ("StdOrder", "RunOrder", "Std", "run.no.std.rp")],
+        *[(name, "1 1 0 1") for name in ("PtType", "CenterPt", "level_0", "index", "row")],
+        *[(name, "1 1 2 2") for name in ("Blocks", "Block", "Whole Plots")],
+        ("Pattern", "+− ++ +− 00"),
+        ("Space Type", "Factorial Center Factorial Axial"),
+    ],
+)
+def test_another_programs_bookkeeping_is_named(name, cells):
+    text = f"x,{name}\n" + "".join(f"{k},{cell}\n" for k, cell in enumerate(cells.split()))
+    with pytest.raises(ValueError, match=f"Add --ignore '?{name}"):
+        factors(text)

@@ -16,7 +16,7 @@ import jaxdoe as doe
 from jaxdoe.files.excerpt import excerpt
 from jaxdoe.files.options import DETECTED
 from jaxdoe.files.reading import read_sheet
-from jaxdoe.files.writing import encode_table, replace_file
+from jaxdoe.files.writing import encode_table, write_file
 
 TEXTS = [
     "=1+1",
@@ -36,7 +36,7 @@ def copy(source, target, quantities=()):
     sheet = read_sheet(Path(source), DETECTED)
     columns = excerpt(sheet, np.arange(len(sheet)), quantities)
     data = encode_table(columns, Path(target), sheet.separator, sheet.notation.decimal)
-    replace_file(Path(target), data)
+    write_file(Path(target), data, force=True)
     return target
 
 
