@@ -134,13 +134,14 @@ def fit(
         raise ValueError(f"The column {data.response!r} is still blank. Type the responses in.")
     prior, rows = job.prior(), job.tables["predict"]
     measured, name = job.tables.measured("runs")
-    with job.running("Fitting"):
+    with job.running("Fitting") as progress:
         result = doe.fit(
             measured,
             name,
             model=job.model,
             prior=prior,
             blocks=job.tables.blocks(),
+            progress=progress,
             **error.keywords(),
         )
         if rows is None:

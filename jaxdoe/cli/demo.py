@@ -38,8 +38,8 @@ def demo(*, plot: Path | None = None, json: bool = False, force: Flag = False) -
 
     old, new = (doe.simulated_refineries(catalyst=name) for name in ("old", "new"))
     tell(f"Simulated data: two refineries, with {len(old):,} runs on an old and a new catalyst.")
-    with shown("Learning"):
-        prior = doe.transfer(old, _RESPONSE)
+    with shown("Learning") as progress:
+        prior = doe.transfer(old, _RESPONSE, progress=progress)
     tell("1. Learn what the old catalyst has to say.", prior)
     with shown("Searching") as progress:
         design = doe.robust(new, _RUNS, prior=prior, progress=progress)

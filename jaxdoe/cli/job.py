@@ -65,8 +65,10 @@ class Job:
         if self.tables["source"] is None:
             return None
         source, name = self.tables.measured("source")
-        with self.running("Learning"):
-            prior = doe.transfer(source, name, model=self.model, worth=self._data.worth)
+        with self.running("Learning") as progress:
+            prior = doe.transfer(
+                source, name, model=self.model, worth=self._data.worth, progress=progress
+            )
         say(prior.title)
         return prior
 

@@ -19,7 +19,7 @@ from jaxdoe.files.sheet import Sheet
 UNKNOWN = -1
 _FLOAT32 = 2.0**-23
 _SMALL_CORRECTION = 0.05
-"""The share of a factor's range by which a setting may miss that of its `row`."""
+"""The share of a factor's range by which a setting may miss that of its candidate."""
 # A spreadsheet saves as few as six digits. A setting that someone has changed moves further.
 _ROUNDING, _SHARE_OF_RANGE = 1e-5, 1e-3
 _DIGITS = r"^[^.,eE]*[.,]?(?P<decimals>\d*)[eE]?\+?(?P<exponent>-?\d*)$"
@@ -123,7 +123,9 @@ class _Inquiry:
             (is_elsewhere & (share == 0)).any() and len(settings) > 1
         )
         self.is_disputed, self.is_confirmed = is_elsewhere.any(), (share == 1).sum() > 1
-        self.is_run_sheet = not is_numbered.any() and is_found.mean() >= 0.5
+        # Runs from elsewhere, with round settings, fit no candidate or several.
+        singles = sum(len(rows) == 1 for rows in self.alike)
+        self.is_run_sheet = not is_numbered.any() and singles >= max(2, len(sheet) / 2)
         self.taken = set(claimed[share == 1].tolist())
 
     def rows(self) -> np.ndarray:
@@ -208,10 +210,9 @@ class _Inquiry:
     def _doubt(self, run: int, problem: str) -> ValueError:
         return ValueError(
             f"{self.sheet.source}, {self.sheet.place(run)}: it is not certain which sample of "
-            f"{self.source.source} was run, because {problem}. Give both tables a column that "
-            "names each sample, and make this run's name the right one. Or, if the candidates "
-            "have changed, pass the ones that this sheet was chosen from. If the sample is none "
-            "of them, clear its row number."
+            f"{self.source.source} was run, because {problem}. Correct its row number or name, "
+            "write its settings with more digits, or give both tables a column that names each "
+            "sample. If it is none of the candidates, clear its row number."
         )
 
 
@@ -238,9 +239,11 @@ def _setting(name: str, sheet: Sheet, runs: pa.ChunkedArray, candidates: pa.Chun
         return _coded(name, runs.cast(pa.string()), candidates.cast(pa.string()))
     parts = pc.extract_regex(pc.utf8_trim_whitespace(sheet.column(name)), _DIGITS).to_pylist()
     last = [int(part["exponent"] or 0) - len(part["decimals"]) if part else 0 for part in parts]
-    values = runs.to_numpy()
-    slack = 0.5 * 10.0 ** np.clip(last, -300, 300) + _FLOAT32 * np.abs(values)
-    return _Clue(name, candidates.to_numpy(), values, slack)
+    ours, theirs = runs.to_numpy(), candidates.to_numpy()
+    rounding = np.minimum(
+        0.5 * 10.0 ** np.clip(last, -300, 300), _SMALL_CORRECTION * (np.ptp(theirs) or 1)
+    )
+    return _Clue(name, theirs, ours, rounding + _FLOAT32 * np.abs(ours))
 
 
 def _label(name: str, sheet: Sheet, source: Sheet) -> _Clue:

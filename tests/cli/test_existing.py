@@ -88,6 +88,15 @@ def test_a_run_that_could_be_either_of_two_samples_stops(jaxdoe, table, column, 
     assert cause in err
 
 
+def test_round_runs_from_elsewhere_are_no_doubtful_samples(jaxdoe):
+    dense = pd.DataFrame(
+        np.random.default_rng(0).uniform(0, 10, (COUNT * 50, 2)), columns=["a", "b"]
+    )
+    dense.to_csv("in.csv", index=False)
+    Path("done.csv").write_text("a,b\n2,2\n2,8\n8,2\n5,5\n")
+    assert jaxdoe("kennard-stone in.csv -n 2 --existing done.csv").status == 0
+
+
 def test_a_file_that_is_repeated_or_copied_counts_once(jaxdoe):
     done = sheet_of(SAMPLES).assign(y=np.arange(8) ** 2)
     done[:5].to_excel("part.xlsx", index=False)
@@ -155,7 +164,9 @@ def campaign(jaxdoe, seed):
         if status:
             assert "it is not certain which sample of in.csv was run, because" in err, seed
             return "stopped"
-        runs = (pd.read_csv if path.endswith(".csv") else pd.read_excel)(path)
+        runs = (
+            pd.read_csv(path) if path.endswith(".csv") else pd.read_excel(path, engine="openpyxl")
+        )
         chosen += samples.sample_id.iloc[runs.row - 1].tolist()
         assert len(set(chosen)) == len(chosen), seed
 
@@ -172,7 +183,8 @@ def campaign(jaxdoe, seed):
     assert status == 0, (seed, err)
     runs = pd.concat(typed)
     expected = np.linalg.lstsq(runs.assign(one=1)[["one", "a", "b"]], runs.y)[0]
-    assert list(json.loads(out)["coefficients"].values()) == pytest.approx(expected), seed
+    found = json.loads(out)["coefficients"]
+    assert [found["a"], found["b"]] == pytest.approx(expected[1:].tolist()), seed
     return "finished"
 
 

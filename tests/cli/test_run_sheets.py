@@ -23,7 +23,8 @@ def truth(runs):
 
 def type_in(path, **columns):
     """Fill in columns or add them at the end, and keep the rest of the file."""
-    runs = (pd.read_csv if path.endswith(".csv") else pd.read_excel)(path).assign(**columns)
+    runs = pd.read_csv(path) if path.endswith(".csv") else pd.read_excel(path, engine="openpyxl")
+    runs = runs.assign(**columns)
     if path.endswith(".csv"):
         runs.to_csv(path, index=False)
         return
@@ -85,6 +86,12 @@ def test_the_designs_model_and_levels_are_the_fits(jaxdoe):
     type_in("levels.csv", y=truth)
     assert len(fitted(jaxdoe("fit levels.csv --response y --json"))) == 4
     assert "different models" in jaxdoe("fit curved.xlsx levels.csv --response y").err
+
+
+def test_a_formulas_left_side_is_used(jaxdoe):
+    jaxdoe("optimal grid.csv -n 6 --response y --model log(y)~a+b -o runs.xlsx")
+    type_in("runs.xlsx", y=lambda runs: np.exp(truth(runs)))
+    assert list(fitted(jaxdoe("fit runs.xlsx --response y --json")).values()) == LINE
 
 
 def test_blocks_are_fitted_and_two_files_share_none(jaxdoe):
