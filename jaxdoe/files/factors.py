@@ -136,10 +136,12 @@ def _why_no_factor(sheet: Sheet, name: str, is_numeric: bool) -> str | None:
         return "has no name, like an index"
     if name in sheet.index:
         return "is a data frame's index"
-    bare, is_whole = re.sub(r"[\W_]", "", name.lower()), matches(sample, _WHOLE).all()
-    if is_whole and _BLOCK_NAME.fullmatch(bare):
+    bare = re.sub(r"[\W_]", "", name.lower())
+    if _BLOCK_NAME.fullmatch(bare) and matches(sample, _WHOLE).all():
         return f"numbers the blocks (fit and evaluate take --blocks {shlex.quote(name)})"
-    is_listed = _BOOKKEEPING_NAME.fullmatch(bare) and (is_whole or not is_numeric)
+    is_listed = _BOOKKEEPING_NAME.fullmatch(bare) and (
+        not is_numeric or matches(sample, _WHOLE).all()
+    )
     if (
         is_listed
         or _ADDED_NAME.fullmatch(name)
@@ -147,7 +149,7 @@ def _why_no_factor(sheet: Sheet, name: str, is_numeric: bool) -> str | None:
     ):
         return "numbers the rows or describes the design"
     is_dated = is_numeric and (_DATE_NAME.search(name) or matches(sample, _COMPACT_DATE).all())
-    if is_dated or matches(sample, DATE).mean() > 0.5:
+    if is_dated or (not is_numeric and matches(sample, DATE).mean() > 0.5):
         return "holds dates or times"
     is_identifier = _IDENTIFIER_NAME.search(name)
     if is_numeric and not (is_identifier or _COUNTER_NAME.search(name)):

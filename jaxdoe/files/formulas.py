@@ -1,12 +1,9 @@
 """The formulas in an .xlsx file that a program wrote and no spreadsheet has computed."""
 
 import io
-import re
 import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
-
-_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 
 
 def uncomputed_cells(data: bytes, sheet: str) -> Iterator[tuple[int, int]]:
@@ -25,7 +22,7 @@ def uncomputed_cells(data: bytes, sheet: str) -> Iterator[tuple[int, int]]:
         key = next(value for name, value in entry.items() if name.endswith("}id"))
         target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
         text = archive.read("xl/" + target.lstrip("/").removeprefix("xl/"))
-    if not _FORMULA.search(text):
+    if b"f>" not in text:
         return
     is_fresh = any(one.get("fullCalcOnLoad") in ("1", "true") for one in book.iterfind("{*}calcPr"))
     row = -1

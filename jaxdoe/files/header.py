@@ -42,24 +42,24 @@ def without_skipped(sheet: Sheet, reading: Reading) -> Sheet:
 def without_notes(sheet: Sheet) -> Sheet:
     """`sheet`, whose first row is still the header, without remarks under the table.
 
-    Those fill one cell, or at most half the cells. They come after an empty line or have several
-    words, and have no number where the last run has one, nor any text of the runs above.
+    Those have no number, unlike the last run, nor any text of the runs, and fill at most half the
+    cells. They come after an empty line, or have several words.
     """
-    columns = [column[-_NOTE_LINES:].to_pylist() for column in sheet.cells.columns]
-    rows = [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
-    end = len(rows)
-    while end and 0 < 2 * sum(map(bool, rows[end - 1])) <= len(columns):
-        end -= 1
-    if end < 2 or end == len(rows):
+    columns, rows = sheet.cells.columns, list[list[str]]()
+    for row in reversed(range(max(len(sheet) - _NOTE_LINES, 0), len(sheet))):
+        cells = [column[row].as_py().strip() for column in columns]
+        if matches(pa.array(cells), NUMBER_LIKE).any():
+            break
+        rows.insert(0, cells)
+    else:
         return sheet
-    is_number = np.array([matches(pa.array(row), NUMBER_LIKE) for row in rows[end - 1 :]])
-    first = len(sheet) - len(rows) + end
-    pairs = ((cell, above) for row in rows[end:] for cell, above in zip(row, columns, strict=True))
-    if (
-        not is_number[0].any()
-        or (is_number[0] & is_number[1:]).any()
-        or any(cell in above[:end] for cell, above in pairs if cell)
-        or (sheet.lines[first] == sheet.lines[first - 1] + 1 and " " not in "".join(rows[end]))
+    if not rows or any(2 * sum(map(bool, cells)) > len(cells) for cells in rows):
+        return sheet
+    first = len(sheet) - len(rows)
+    is_apart = sheet.lines[first] > sheet.lines[first - 1] + 1 or " " in "".join(rows[0])
+    pairs = (pair for cells in rows for pair in zip(cells, columns, strict=True) if pair[0])
+    if not is_apart or any(
+        pc.index(column, cell).as_py() in range(first) for cell, column in pairs
     ):
         return sheet
     note(f"{sheet.source}: the notes from {sheet.place(first)} on are left out.")
