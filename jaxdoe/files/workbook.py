@@ -3,10 +3,12 @@
 import datetime
 import io
 import math
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +22,6 @@ from python_calamine import (
 
 from jaxdoe.data.checks import listing, suggestion
 from jaxdoe.files.cells import UNCOMPUTED, Notation, folded, written
-from jaxdoe.files.formulas import uncomputed_cells
 from jaxdoe.files.header import HEAD_LINES, first_row, with_names, without_notes, without_skipped
 from jaxdoe.files.notes import note
 from jaxdoe.files.options import Reading
@@ -50,7 +51,7 @@ def read_workbook(data: bytes, source: str, reading: Reading) -> Sheet:
             f"{source} is no workbook that can be read ({error}). Unpack it if it is an archive; "
             "otherwise save the table in a new .xlsx file with no password."
         ) from None
-    for row, column in uncomputed_cells(data, name):
+    for row, column in _uncomputed_cells(data, name):
         if row >= len(rows) or column >= len(rows[0]):
             width = max(column + 1, *map(len, rows[:1] or [[]]))
             rows += [[]] * (row + 1 - len(rows))
@@ -134,6 +135,43 @@ def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> Rows:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows: Rows = sheet.to_python(count is not None, count, preserve_errors=True)
     return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+
+
+def _uncomputed_cells(data: bytes, sheet: str) -> Iterator[tuple[int, int]]:
+    """The row and column, from 0, of each formula in an .xlsx sheet that was never computed.
+
+    Its value is missing, or is 0 in a workbook that asks to be calculated when it is opened.
+    """
+    if not zipfile.is_zipfile(file := io.BytesIO(data)):
+        return
+    with zipfile.ZipFile(file) as archive:
+        if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(archive.namelist()):
+            return
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        entry = next(one for one in book.iterfind(".//{*}sheet") if one.get("name") == sheet)
+        key = next(value for name, value in entry.items() if name.endswith("}id"))
+        target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+        text = archive.read("xl/" + target.lstrip("/").removeprefix("xl/"))
+    if b"f>" not in text:
+        return
+    is_fresh = any(one.get("fullCalcOnLoad") in ("1", "true") for one in book.iterfind("{*}calcPr"))
+    row = -1
+    for _, element in ElementTree.iterparse(io.BytesIO(text)):
+        if element.tag.endswith("}row"):
+            row, column = int(element.get("r", row + 2)) - 1, -1
+            for cell in element:
+                column = _column(cell.get("r", "")) if "r" in cell.attrib else column + 1
+                value = cell.findtext("{*}v", "")
+                is_missing = not value and cell.get("t") not in ("str", "inlineStr")
+                if cell.find("{*}f") is not None and (is_missing or (is_fresh and value == "0")):
+                    yield row, column
+            element.clear()
+
+
+def _column(reference: str) -> int:
+    letters = reversed(reference.rstrip("0123456789").upper())
+    return sum((ord(letter) - ord("A") + 1) * 26**k for k, letter in enumerate(letters)) - 1
 
 
 def _plan(book: CalamineWorkbook, name: str) -> Plan | None:
