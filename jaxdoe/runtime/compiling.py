@@ -1,6 +1,7 @@
 """The one place where kernels are compiled, and which every call of a kernel passes."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -138,12 +139,10 @@ class _Programs:
 
 
 def _release_arguments() -> None:
-    """Before 0.12, JAX also holds on to the last 4,096 variants, with all that they close over."""
-    if jax.__version_info__ < (0, 12):
-        from jax._src import pjit
-
-        with suppress(AttributeError):
-            pjit._process_in_axis_resources.cache_clear()
+    """Two caches inside JAX hold the last 4,096 variants, with all that they close over."""
+    for name in ("_process_in_axis_resources", "_check_and_canonicalize_out_shardings"):
+        with suppress(KeyError, AttributeError):
+            getattr(sys.modules["jax._src.pjit"], name).cache_clear()
 
 
 def _factorises_batch(program: jax.stages.Traced) -> bool:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import jax
 
 if TYPE_CHECKING:
-    from jax.extend.core import JaxprEqn
+    from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 # What these do, or what their derivatives are, does not show in a program's text.
 _OPAQUE = re.compile("custom|callback|stop_gradient|ffi")
@@ -35,8 +35,9 @@ class TracedFunction:
         traced = _frozen(frozen).trace(*examples)
         steps = list(equations(traced.jaxpr))
         digest = sha256(traced.lower().as_text().encode())
-        # JAX can be set to pass closed-over arrays as arguments, which leaves them out of the text.
+        # Newer JAX passes closed-over arrays as arguments, which leaves them out of the text.
         values = [getattr(x, "val", None) for step in steps for x in step.invars]
+        values += [x for part in _programs(traced.jaxpr) for x in getattr(part, "consts", ())]
         digest.update(pickle.dumps([value for value in values if getattr(value, "ndim", 0)]))
         is_opaque = any(_OPAQUE.search(step.primitive.name) for step in steps)
         result = (_OpaqueFunction if is_opaque else TracedFunction)(function, digest.digest())
@@ -73,12 +74,16 @@ class _OpaqueFunction(TracedFunction):
 
 def equations(value: object) -> Iterator["JaxprEqn"]:
     """Every step of a jaxpr, with those in its loops, branches and calls."""
+    return (step for part in _programs(value) for step in part.eqns)
+
+
+def _programs(value: object) -> Iterator["ClosedJaxpr"]:
     if isinstance(value, tuple | list):
         for part in value:
-            yield from equations(part)
-    for step in getattr(value, "eqns", ()):
-        yield step
-        yield from equations(list(step.params.values()))
+            yield from _programs(part)
+    elif hasattr(value, "eqns"):
+        yield cast("ClosedJaxpr", value)
+        yield from _programs([list(step.params.values()) for step in value.eqns])
 
 
 def _frozen(function: Callable[..., Any]) -> jax.stages.Wrapped:

@@ -15,7 +15,7 @@ GRID = np.linspace(0, 4, 41)
 
 def peak(rates):
     """The one term x·exp(−rate·x) is largest at 1 / rate."""
-    return lambda run: run * jnp.exp(-run * rates[-1:])
+    return lambda run: run * jnp.exp(-run * jnp.sum(rates))
 
 
 def best_run(model):
@@ -32,10 +32,12 @@ def test_fresh_functions_with_equal_programs_compile_nothing(caplog):
     assert not [record for record in caplog.records if "XLA compilation" in record.getMessage()]
 
 
-@pytest.mark.parametrize("array", [np.array, jnp.array])
-def test_functions_that_differ_deep_in_a_closed_over_array_are_told_apart(array):
+@pytest.mark.parametrize("wrapped", [lambda model: model, jax.jit], ids=["plain", "jit"])
+@pytest.mark.parametrize("array", [np.array, jnp.array], ids=["numpy", "jax"])
+def test_functions_that_differ_deep_in_a_closed_over_array_are_told_apart(array, wrapped):
     for rate in (0.5, 2):
-        assert best_run(peak(array(np.append(np.ones(5000), rate)))) == pytest.approx(1 / rate)
+        model = wrapped(peak(array(np.append(np.zeros(5000), rate))))
+        assert best_run(model) == pytest.approx(1 / rate)
 
 
 def test_functions_that_differ_only_in_their_derivatives_are_told_apart():
