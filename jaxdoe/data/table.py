@@ -230,8 +230,3 @@ def matched_table(data: Any, like: Layout, role: str, owner: str) -> Table:
             f"matched by name (an array's are x1, x2, ...), and it has {listing(labels)}."
         )
     return _from_frame(frame, [labels[name] for name in like.names], role, like.levels, owner)
-
-
-class Annotated(HoldsRuns):
-    def __init__(self, factors: Any, notes: Any) -> None:
-        self.runs = factors

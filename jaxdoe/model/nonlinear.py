@@ -12,6 +12,7 @@ from jaxdoe.core.responses import RESPONSES, linearise, weighted_slopes
 from jaxdoe.data.checks import suggestion
 from jaxdoe.data.types import Numbers
 from jaxdoe.model.edges import with_limits
+from jaxdoe.runtime.traced import traced_once
 
 MOST_DRAWS = 1000
 
@@ -113,8 +114,8 @@ class Jacobian:
                 weighted_slopes(lambda at: self.predictor(run, at), draw, response)
             )
 
-        # Under jit the model is traced once, though its shape is asked for first.
-        every = jax.jit(jax.vmap(jax.vmap(one, (None, 0)), (0, None)))
+        # The model's shape is asked for first, which must not trace it twice.
+        every = traced_once(jax.vmap(jax.vmap(one, (None, 0)), (0, None)))
         terms = with_limits(every, self.categorical, rows, jax.numpy.asarray(self.draws))[..., :-1]
         return (terms[:, 0, 0] if terms.shape[1:3] == (1, 1) else terms) / self.scale
 

@@ -28,13 +28,17 @@ UTILITIES = ("information", "quadratic")
 
 
 class Simulator(Pytree):
-    """θ is in the user's units. Quadratic loss is on `to_scored` · θ, as the A criterion is."""
+    """θ is in the user's units. Quadratic loss is on `to_scored` · θ, as the A criterion is.
+
+    `nudge` takes a run just off zero, where a nonlinear model's slopes may be only limits.
+    """
 
     predictor: LinearMean | NonlinearMean
     mean: Values
     factor: Values
     noise: float
     to_scored: np.ndarray
+    nudge: np.ndarray
     has_slopes: bool = field(metadata={"static": True})
     utility: str | Callable[..., Any] = field(metadata={"static": True})
 
@@ -43,7 +47,7 @@ class Simulator(Pytree):
         experiment = Experiment(self.predictor, self.mean, self.factor, self.noise)._replace(
             response=RESPONSES[self.predictor.response], second_order=self.has_slopes
         )
-        return utilities(key, runs, experiment, self._utility, draws)
+        return utilities(key, runs + self.nudge, experiment, self._utility, draws)
 
     def _utility(
         self, runs: jax.Array, parameters: jax.Array, y: jax.Array, posterior: WeightedDraws
@@ -79,4 +83,7 @@ def simulator(problem: Problem, prior: Prior, utility: str | Callable[..., Any])
     to_scored = np.linalg.inv(model.to_coded) if model.is_named else np.eye(len(mean))
     noise = deviation if predictor.response == "normal" else 1.0
     has_slopes = model.has_slopes(len(problem.candidates.factors.names))
-    return Simulator(predictor, mean, factor, noise, to_scored, has_slopes, utility)
+    domain = problem.candidates.domain
+    assert domain is not None
+    nudge = 1e-18 * domain.feasible_set.width * domain.feasible_set.is_range * (not model.is_linear)
+    return Simulator(predictor, mean, factor, noise, to_scored, nudge, has_slopes, utility)

@@ -30,9 +30,9 @@ class TracedFunction:
 
     @classmethod
     def of(cls, function: Callable[..., Any], *examples: Any) -> "TracedFunction":
-        frozen = _frozen(function)
+        frozen = traced_once(function)
         # Through a second wrapper, or the first would keep the lowered program, a megabyte or more.
-        traced = _frozen(frozen).trace(*examples)
+        traced = traced_once(frozen).trace(*examples)
         steps = list(equations(traced.jaxpr))
         digest = sha256(traced.lower().as_text().encode())
         # Newer JAX passes closed-over arrays as arguments, which leaves them out of the text.
@@ -46,7 +46,7 @@ class TracedFunction:
 
     @cached_property
     def _call(self) -> Callable[..., Any]:
-        return _frozen(self.function)
+        return traced_once(self.function)
 
     def __call__(self, *arguments: Any) -> Any:
         is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(arguments))
@@ -86,6 +86,6 @@ def _programs(value: object) -> Iterator["ClosedJaxpr"]:
         yield from _programs([list(step.params.values()) for step in value.eqns])
 
 
-def _frozen(function: Callable[..., Any]) -> jax.stages.Wrapped:
+def traced_once(function: Callable[..., Any]) -> jax.stages.Wrapped:
     """`jit` keeps the first trace, so later changes to a global do not reach it."""
     return jax.jit(lambda *arguments: function(*arguments), inline=True)

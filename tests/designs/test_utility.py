@@ -72,3 +72,11 @@ def test_a_binary_response_agrees_with_quadrature():
 def test_mistakes_are_named(space, options, message):
     with pytest.raises(ValueError, match=message):
         doe.maximise_utility(space, 2, prior=PRIOR, **{"model": "quadratic"} | options)
+
+
+def test_a_run_may_stay_at_a_dose_where_the_slopes_are_only_limits():
+    prior, space = doe.Prior([1.0, 2.0], 0.01, 0.01), doe.Space({"dose": (0, 3)})
+    model = doe.Nonlinear(lambda run, p: p[0] / (1 + jnp.exp(p[1] * jnp.log(run[0]))), prior.mean)
+    design = doe.maximise_utility(space, 1, model=model, prior=prior, start=[0.0], steps=2)
+    # At dose 0 only the first parameter is seen, with equal prior and noise variances.
+    assert design.value == pytest.approx(np.log(2) / 2, abs=0.05)
