@@ -4,6 +4,8 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jaxdoe.runtime import progress
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -18,6 +20,8 @@ settings.load_profile("seeded")
 jax.config.update("jax_disable_most_optimizations", True)
 # Each of them stays alive as thousands of objects, which the collector would go over and over.
 gc.set_threshold(100_000, 50, 100)
+# A slow compilation must not add a line to the standard error that a test reads.
+progress._SECONDS_BETWEEN_LINES = 60
 
 
 @pytest.fixture
