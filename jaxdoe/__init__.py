@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# It has to see a fork that comes before any verb is loaded. It does not import JAX.
+from jaxdoe.runtime import forks as _forks  # noqa: F401
+
 if TYPE_CHECKING:
     from jaxdoe import core as core
     from jaxdoe.analysis.evaluate import Report as Report

@@ -150,6 +150,7 @@ def approximate(
         # Rounding comes later, by when the caller's table may have changed.
         support = listed.on(listed.chunks.take(indices))
         support = replace(support, table=replace(support.table, source=source[indices]))
+        rows = support.table.rows(np.arange(len(indices)))
     converged = efficiency >= 1 - tol
     summary = given.summary() | {objective.name: f"{value:.6g}", "device": platform()}
     summary["efficiency"] = f"at least 1 − {1 - efficiency:.1e} on {scope}"
@@ -163,7 +164,7 @@ def approximate(
         converged,
         value,
         indices,
-        support.table.rows(np.arange(len(indices))),
+        rows,
         points,
         listed.model.names,
         partial(

@@ -100,10 +100,10 @@ def read_observations(
     if isinstance(runs, Space):
         raise ValueError(f"{role} must be a table, not a Space.")
     wanted, data = Specification.of(model, prior, runs), read_once(runs)
+    require_room_for(role, getattr(data, "shape", ()))
     observed = read_responses(y, data, role)
     used = {observed.column, blocks if isinstance(blocks, str) else None}
     if prior and prior.anchors:
-        require_room_for(role, getattr(data, "shape", ()))
         pool = replace(prior.anchors, table=replace(prior.anchors.table, source=data))
         rows = pool.read(data, role, wanted.owner)
     else:
