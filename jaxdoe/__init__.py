@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from jaxdoe.designs.robust import robust as robust
     from jaxdoe.designs.splitting import KennardStoneSplit as KennardStoneSplit
     from jaxdoe.designs.splitting import train_test_split as train_test_split
+    from jaxdoe.designs.standard import standard as standard
     from jaxdoe.designs.utility import maximise_utility as maximise_utility
     from jaxdoe.files.table import read_table as read_table
     from jaxdoe.model.nonlinear import Nonlinear as Nonlinear
@@ -56,6 +57,7 @@ _HOMES = {
     "robust": "designs.robust",
     "KennardStoneSplit": "designs.splitting",
     "train_test_split": "designs.splitting",
+    "standard": "designs.standard",
     "maximise_utility": "designs.utility",
     "Weights": "designs.approximate",
     "read_table": "files.table",

@@ -86,6 +86,12 @@ class Domain:
     def feasible(self, points: np.ndarray) -> np.ndarray:
         return self.feasible_set.contains(points)
 
+    def broken_by(self, runs: np.ndarray) -> list[str]:
+        """The rules that a design breaks, by name."""
+        axes, rules = self.feasible_set.axes, self.feasible_set.rules
+        broken = (rule for rule in rules if not FeasibleSet(axes, (rule,)).obeys(runs).all())
+        return list(dict.fromkeys(rule.label for rule in broken))
+
     def grid_size(self, levels: int | Sequence[int]) -> int:
         """At least the number of rows of `grid(levels)`."""
         return math.prod(group.grid_size(counts) for group, counts in self._with_counts(levels))
