@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from jaxdoe.designs.optimal import optimal as optimal
     from jaxdoe.designs.robust import risk as risk
     from jaxdoe.designs.robust import robust as robust
+    from jaxdoe.designs.space_filling import space_filling as space_filling
     from jaxdoe.designs.splitting import KennardStoneSplit as KennardStoneSplit
     from jaxdoe.designs.splitting import train_test_split as train_test_split
     from jaxdoe.designs.standard import standard as standard
@@ -55,6 +56,7 @@ _HOMES = {
     "optimal": "designs.optimal",
     "risk": "designs.robust",
     "robust": "designs.robust",
+    "space_filling": "designs.space_filling",
     "KennardStoneSplit": "designs.splitting",
     "train_test_split": "designs.splitting",
     "standard": "designs.standard",

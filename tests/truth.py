@@ -3,6 +3,7 @@
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 TIE = 1e-12
 
@@ -36,6 +37,10 @@ def kennard_stone(points, n, existing=None, start=None):
         picks.append(first_best(nearest))
         nearest = np.minimum(nearest, distances(points[picks[-1]]))
     return picks
+
+
+def energy(runs, table):
+    return 2 * cdist(runs, table).mean() - cdist(runs, runs).mean() - cdist(table, table).mean()
 
 
 def model_matrix(runs, model="linear"):

@@ -17,6 +17,8 @@ from jaxdoe.core.criteria import (
 )
 from jaxdoe.core.exact import exact_design
 from jaxdoe.core.farthest import kennard_stone_order
+from jaxdoe.core.filling.energy import energy_distance
+from jaxdoe.core.filling.separation import maximin, maxpro
 from jaxdoe.core.information import factor_of, information, inverse_factor
 from jaxdoe.core.relaxation import efficiency_bound, relax
 from jaxdoe.core.responses import RESPONSES, linearise
@@ -46,6 +48,7 @@ __all__ = [
     "Trace",
     "descend",
     "efficiency_bound",
+    "energy_distance",
     "exact_design",
     "factor_of",
     "information",
@@ -53,6 +56,8 @@ __all__ = [
     "inverse_factor",
     "kennard_stone_order",
     "linearise",
+    "maximin",
+    "maxpro",
     "quadratic_loss",
     "relax",
     "utilities",

@@ -34,6 +34,14 @@ class Metric(NamedTuple):
         return (rows - self.centre) * self.weights
 
 
+def directions(rows: Rows, metric: Metric) -> Rows:
+    """The coded rows at unit length, in NumPy or JAX. A row of zeros stays so."""
+    coded: Any = metric.code(rows)
+    largest = abs(coded).max(1, keepdims=True)
+    coded = coded / (largest + (largest == 0))
+    return coded / ((coded * coded).sum(1, keepdims=True) + (largest == 0)) ** 0.5
+
+
 def distances_to(
     points: Float[Array, "rows factors"],
     point: Float[Array, " factors"],
@@ -77,6 +85,7 @@ def distance_bound(
     start: ArrayLike,
     stop: ArrayLike,
     side: ArrayLike,
+    tile: int = TILE,
 ) -> Float[Array, " rows"]:
     """At least each row's squared distance to the `NEAREST` or `FARTHEST` of `others[start:stop]`.
 
@@ -84,7 +93,7 @@ def distance_bound(
     """
     factors = points.shape[1] - 1
     narrow = factors <= _NARROW
-    tile = _NARROW_TILE if narrow else TILE
+    tile = _NARROW_TILE if narrow else tile
     side = jnp.asarray(side, points.dtype)
     is_factor = jnp.arange(factors + 1) < factors
     lifted = points.T if narrow else jnp.where(is_factor, points, 1)

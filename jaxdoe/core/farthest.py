@@ -99,26 +99,22 @@ def kennard_stone_order(
     weights: Float[Array, " factors"] | None = None,
     tolerance: ArrayLike = TIE,
     levels: Int[Array, "rows categorical"] | None = None,
+    start: ArrayLike | None = None,
 ) -> Int[Array, " rows"]:
     """Kennard-Stone in one traceable program; the first `n` entries of the result are the picks.
 
     It compares every pair of rows, so it suits small tables, and many of them under `vmap`. Rows
     from `count` on are padding, and must repeat earlier ones. `weights` multiply the factors.
     With the codes of categorical `levels`, a tie goes to the row whose levels are least used.
+    `start` is the row to begin with, instead of the farthest pair.
 
     >>> kennard_stone_order(jnp.array([[0.0], [1], [4], [9], [10]]), 3)[:3].tolist()
     [0, 4, 2]
     """
     tolerance = jnp.maximum(tolerance, 16 * jnp.finfo(points.dtype).eps)
     weights = jnp.ones_like(points[0]) if weights is None else weights
-    # No norm exceeds the distance sought, so little cancels in ‖x‖² − 2x·y + ‖y‖².
-    coded = (points - points[0]) * weights
-    norms = squared_norms(coded)
-    lifted = jnp.column_stack([-2 * coded, norms])
-    planes = jnp.pad(coded, ((0, 0), (0, 1)), constant_values=1)
-    reach = lax.map(lambda plane: matmul(plane, lifted.T).max(), planes, batch_size=_TILE)
-    first = first_best(reach + norms, tolerance)
     # The other end of the farthest pair is simply the next pick.
+    first = first_best(_reach(points, weights), tolerance) if start is None else jnp.asarray(start)
     rows = jnp.arange(len(points))
     usable = (rows != first) & (rows < (len(points) if count is None else count))
     bound = jnp.where(usable, distances_to(points, points[first], weights), -jnp.inf)
@@ -126,3 +122,13 @@ def kennard_stone_order(
     most = jnp.asarray(n) - 1
     rest = pick_farthest(points, bound, points[:1], 0, most, -1.0, weights, tolerance, usage)
     return jnp.where(rows == 0, first, jnp.roll(rest.order, 1))
+
+
+def _reach(points: Array, weights: Array) -> Array:
+    """Each row's squared distance to the row farthest from it."""
+    # No norm exceeds the distance sought, so little cancels in ‖x‖² − 2x·y + ‖y‖².
+    coded = (points - points[0]) * weights
+    norms = squared_norms(coded)
+    lifted = jnp.column_stack([-2 * coded, norms])
+    planes = jnp.pad(coded, ((0, 0), (0, 1)), constant_values=1)
+    return norms + lax.map(lambda plane: matmul(plane, lifted.T).max(), planes, batch_size=_TILE)

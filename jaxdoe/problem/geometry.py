@@ -1,18 +1,22 @@
-"""What distance means on a table: scaled or not, Euclidean or Mahalanobis."""
+"""What distance means on a table: scaled or not, Euclidean, Mahalanobis or cosine."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.core.columns import fold_root
-from jaxdoe.core.distances import Metric
+from jaxdoe.core.distances import Metric, directions
 from jaxdoe.core.numerics import TIE, matmul
+from jaxdoe.data.checks import listing, one_of, whole_number
 from jaxdoe.data.columns import summarise
 from jaxdoe.data.levels import indicator_layout, indicators
 from jaxdoe.data.table import Table
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.compiling import compiled
+from jaxdoe.runtime.devices import Values
 
 _EXPLAINED = 0.99
 # A distance can be this many times smaller than the data's spread and still keep its ties.
@@ -21,6 +25,7 @@ _WIDEST_TIE = 1e-6
 _MOST_CORNERS = 8
 
 _indicators = compiled(indicators)
+_directions = compiled(directions)
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,60 @@ class Geometry:
     diameter: float = np.inf
     corners: tuple[int, ...] = ()
 
+    def of_rows(self, rows: np.ndarray) -> "Geometry":
+        """The same distance among only these rows, which ascend."""
+        if len(rows) == self.chunks.count:
+            return self
+        factors = len(self.metric.weights)
+        size = chunk_rows(len(rows), factors, shortlist_size(factors), few=True)
+        corners = tuple(np.flatnonzero(np.isin(rows, self.corners)).tolist())
+        chunks = self.chunks.subset(rows, size)
+        return replace(self, chunks=chunks, levels=self.levels[rows], corners=corners)
 
-def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) -> Geometry:
+
+class _Directions(Chunks):
+    """Rows scaled to unit length as they are read, so that a long table is not copied."""
+
+    def __init__(self, rows: Chunks, metric: Metric) -> None:
+        super().__init__(rows.values, rows.count, rows.size)
+        self.rows, self.metric = rows, metric
+
+    def __iter__(self) -> Iterator[Values]:
+        return (_directions(chunk, self.metric) for chunk in self.rows)
+
+    def subset(self, rows: np.ndarray, size: int | None = None) -> Chunks:
+        return _Directions(self.rows.subset(rows, size), self.metric)
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        return directions(self.rows.take(rows), self.metric)
+
+
+def shortlist_size(factors: int) -> int:
+    """How many rows are compared pick by pick, and so the fewest in a chunk."""
+    return 1024 if factors <= 64 else 512
+
+
+def geometry_of(
+    table: Table, existing: np.ndarray, metric: str, scale: bool | None, components: int | None
+) -> Geometry:
+    """The distance that these arguments of `kennard_stone` ask for."""
+    one_of(metric, ("euclidean", "mahalanobis", "cosine"), "metric")
+    if components is not None:
+        components = whole_number(components, "components")
+        if metric != "mahalanobis":
+            raise ValueError('components applies only to metric="mahalanobis".')
+    if metric == "cosine":
+        return cosine(table, existing, bool(scale))
+    plain = euclidean(table, existing, scale is None or scale)
+    return plain if metric == "euclidean" else mahalanobis(plain, components)
+
+
+def euclidean(table: Table, existing: np.ndarray, scale: bool) -> Geometry:
     """The table as it is, each column weighted by its standard deviation if `scale`."""
     layout = indicator_layout(table)
     widths = np.bincount(layout[0])
-    chunks = Chunks.over(table.values, chunk_rows(len(table), len(layout[0]), least_rows, few=True))
+    size = chunk_rows(len(table), len(layout[0]), shortlist_size(len(table.names)), few=True)
+    chunks = Chunks.over(table.values, size)
     columns = summarise(table, chunks)
     spread = columns.deviation
     levels, made = (_levels(rows, list(table.levels)) for rows in (table.values, existing))
@@ -75,6 +128,32 @@ def euclidean(table: Table, existing: np.ndarray, scale: bool, least_rows: int) 
     shares = np.where(layout[1] < 0, 1, 2 / np.repeat(widths, widths))
     diameter = float(shares @ (spans * weights) ** 2)
     return replace(plain, diameter=diameter, corners=tuple(corners[:_MOST_CORNERS].tolist()))
+
+
+def cosine(table: Table, existing: np.ndarray, scale: bool) -> Geometry:
+    """Rows of unit length, whose squared distance is twice 1 − their cosine."""
+    if table.levels:
+        names = listing(table.names[k] for k in table.levels)
+        raise ValueError(f'metric="cosine" needs numbers. Leave out the categorical {names}.')
+    plain, factors = euclidean(table, existing, scale), len(table.names)
+    metric = plain.metric if scale else Metric(np.zeros(factors), np.ones(factors))
+    chunks, made = _Directions(plain.chunks, metric), directions(existing, metric)
+    sums = np.array([_sum(*part) for part in zip(chunks, chunks.counts, strict=True)]).sum(0)
+    for role, rows in (table.role, () if sums[-1] == len(table) else chunks), ("existing", [made]):
+        is_zero = np.concatenate([[], *(~np.asarray(part).any(1) for part in rows)])
+        if is_zero.any():
+            raise ValueError(
+                f"Row {is_zero.argmax()} (counting from 0) of {role} is all zeros"
+                f"{' once standardised' * scale}, so it has no cosine with any other. Drop it."
+            )
+    return replace(
+        plain,
+        chunks=chunks,
+        existing=made,
+        metric=Metric(sums[:-1] / len(table), np.ones(factors)),
+        tolerance=plain.tolerance if scale else TIE,
+        description="cosine" + ", columns standardised" * scale,
+    )
 
 
 def mahalanobis(plain: Geometry, components: int | None) -> Geometry:
@@ -130,6 +209,13 @@ def _weights(spread: np.ndarray, scale: bool) -> np.ndarray:
         return 1 / np.where(spread > 0, spread, np.inf)
     # A power of two changes no comparison, and keeps squares in range for any unit.
     return np.ldexp((spread > 0).astype(float), -np.frexp(spread.max())[1])
+
+
+@compiled
+def _sum(chunk: jax.Array, count: int) -> jax.Array:
+    """Of the first `count` rows, and then how many of them are not zero."""
+    counted = jnp.arange(len(chunk)) < count
+    return jnp.append(matmul(1.0 * counted, chunk), (counted & (chunk != 0).any(1)).sum())
 
 
 @compiled

@@ -53,6 +53,7 @@ class _Reporter:
 
 
 _REPORTER: ContextVar[_Reporter | None] = ContextVar("reporter", default=None)
+_REMARKS: ContextVar[list[str] | None] = ContextVar("remarks", default=None)
 
 
 @contextmanager
@@ -83,6 +84,12 @@ def pulse() -> None:
         reporter(0)
 
 
+def remark(text: str) -> None:
+    """Have the display say what the work is doing, until the next remark. "" clears it."""
+    if (remarks := _REMARKS.get()) is not None:
+        remarks[0] = f" ({text})" if text else ""
+
+
 def portion(progress: Progress, start: float, stop: float) -> Progress:
     """The report for a step that takes the work from the share `start` to `stop`."""
     return lambda share: progress(start + share * (stop - start))
@@ -92,12 +99,18 @@ def portion(progress: Progress, start: float, stop: float) -> Progress:
 def shown(label: str, given: Progress | None = None) -> Iterator[Progress]:
     """The `given` callback, or one that reports on standard error. Short work shows nothing."""
     display = _bar if sys.stderr.isatty() else _lines
-    with display(label) if given is None else nullcontext(given) as show, reporting(show) as report:
-        yield report
+    # The watching thread has no context, so the display holds the list that remarks go into.
+    outer = _REMARKS.set(remarks := [""])
+    showing = display(label, remarks) if given is None else nullcontext(given)
+    try:
+        with showing as show, reporting(show) as report:
+            yield report
+    finally:
+        _REMARKS.reset(outer)
 
 
 @contextmanager
-def _bar(label: str) -> Iterator[Progress]:
+def _bar(label: str, remarks: list[str]) -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bar
 
@@ -105,7 +118,7 @@ def _bar(label: str) -> Iterator[Progress]:
     task, due = bar.add_task(label, total=1), monotonic() + _SECONDS_BEFORE_BAR
 
     def report(share: float) -> None:
-        bar.update(task, completed=share)
+        bar.update(task, completed=share, description=label + remarks[0])
         if monotonic() >= due and share < 1:
             bar.start()
             bar.console.show_cursor()  # Ctrl-C leaves no time to bring it back.
@@ -117,13 +130,13 @@ def _bar(label: str) -> Iterator[Progress]:
 
 
 @contextmanager
-def _lines(label: str) -> Iterator[Progress]:
+def _lines(label: str, remarks: list[str]) -> Iterator[Progress]:
     last = monotonic()
 
     def report(share: float) -> None:
         nonlocal last
         if monotonic() - last >= _SECONDS_BETWEEN_LINES and share < 1:
-            print(f"{label}: {share:.0%}", file=sys.stderr)
+            print(f"{label}: {share:.0%}{remarks[0]}", file=sys.stderr)
             last = monotonic()
 
     yield report

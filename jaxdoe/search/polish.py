@@ -11,6 +11,7 @@ from jaxdoe.core.pytree import Pytree
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import padded
+from jaxdoe.space import Domain
 from jaxdoe.space.continuum import Continuum
 
 if TYPE_CHECKING:
@@ -53,12 +54,26 @@ def polish(
     The loss sees them padded to `slots`. There is a step for each of the `rates`.
     """
     assert candidates.domain is not None
-    continuum = Continuum(candidates.domain, padded(runs, slots))
+    settings, failed = polished(loss, candidates.domain, runs, slots, rates, optimizer)
+    # If the model was NaN somewhere on the way, this says where.
+    candidates.model_matrix(failed, "the space")
+    return settings
+
+
+def polished(
+    loss: Loss,
+    domain: Domain,
+    runs: np.ndarray,
+    slots: int,
+    rates: np.ndarray,
+    optimizer: "GradientTransformation | None" = None,
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The same with no model, and also the last runs tried whose loss was not finite."""
+    continuum = Continuum(domain, padded(runs, slots))
     coordinates = continuum.origin, continuum.scale, continuum.start
     ended, failed = _DESCENTS[loss.style](loss, coordinates, continuum.polytope(), rates, optimizer)
-    # If the model was NaN somewhere on the way, this says where.
-    candidates.model_matrix(continuum.origin + continuum.scale * np.asarray(failed), "the space")
-    return [points[: len(runs)] for points in continuum.settings(np.asarray(ended))]
+    settings = [points[: len(runs)] for points in continuum.settings(np.asarray(ended))]
+    return settings, continuum.origin + continuum.scale * np.asarray(failed)
 
 
 def _descend(

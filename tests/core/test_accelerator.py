@@ -11,6 +11,7 @@ import truth
 from jaxdoe import core
 from jaxdoe.core.columns import column_moments, fold_root
 from jaxdoe.core.distances import NEAREST, Metric, distance_bound, sketch
+from jaxdoe.core.filling.energy import herd, summed_distances
 from jaxdoe.core.newton import Iterate, newton_step
 from jaxdoe.core.replicates import Bowl, nested_errors
 from jaxdoe.core.risk.batch import begin, visit
@@ -19,6 +20,11 @@ from jaxdoe.core.risk.batch import begin, visit
 def bounds(rows):
     sketches = sketch(rows, Metric(rows[0], rows[1]))
     return distance_bound(sketches, sketches, 0, 64, NEAREST)
+
+
+def herding(rows):
+    far = summed_distances(rows, rows, rows[:, 0])
+    return herd(rows, far, 0 * far, np.full(8, -1), 8, 0)
 
 
 def exchange(criterion):
@@ -45,6 +51,7 @@ KERNELS = {
     "columns": lambda rows: (column_moments(rows, 64), fold_root(rows[:6], rows, 64)),
     "bounds": bounds,
     "kennard-stone": lambda rows: core.kennard_stone_order(rows, 8),
+    "herding": herding,
     "D": exchange(lambda _: core.Determinant()),
     "A": exchange(core.Trace),
     "E": exchange(core.Eigenvalue),

@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import pdist
 
 import jaxdoe as doe
+from jaxdoe.runtime.progress import shown
 
 
 def picks(*arguments, **options):
@@ -96,6 +97,50 @@ def test_equals_astartes(rows):
 )
 def test_known_answers(table, n, options, expected):
     assert picks(table, n, **options) == expected
+
+
+@pytest.mark.parametrize("rows", [300, 3500])
+@pytest.mark.parametrize("kind", ["cloud", "lattice", "few distinct"])
+def test_it_starts_from_a_given_row_or_the_one_nearest_the_mean(kind, rows):
+    table = awkward_tables(rows)[kind]
+    central = np.linalg.norm(table - table.mean(0), axis=1).argmin()
+    for start, row in (0, 0), (rows - 1, rows - 1), ("center", central):
+        expected = truth.kennard_stone(table, 15, start=row)
+        assert picks(table, 15, start=start, scale=False) == expected
+
+
+def test_of_rows_equally_near_the_mean_the_first_starts():
+    assert picks(0.1 * np.arange(6) + 1e3, 2, start="center") == [2, 5]
+
+
+@pytest.mark.parametrize("rows", [300, 3500])
+@pytest.mark.parametrize("scale", [None, True])
+def test_cosine_is_euclidean_on_rows_of_unit_length(rows, scale):
+    table = (1 + truth.cloud(rows, 3)) * np.exp(truth.cloud(rows, 1, 1))
+    unit = (table - table.mean(0)) / table.std(0) if scale else table.copy()
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    options, whole = {"metric": "cosine", "scale": scale}, truth.kennard_stone(unit, 40)
+    assert picks(table, 40, **options) == whole
+    assert picks(table, 30, existing=table[whole[:10]], **options) == whole[10:]
+    assert picks(table, 1, start="center", **options) == [(unit @ unit.mean(0)).argmax()]
+
+
+def test_the_farthest_pair_of_a_wide_table_is_exact_and_the_display_names_start(
+    monkeypatch, capsys
+):
+    monkeypatch.setattr("jaxdoe.search.kennard_stone.pair._LONG", 1e6)
+    monkeypatch.setattr("jaxdoe.runtime.progress._SECONDS_BETWEEN_LINES", 0)
+    table = truth.cloud(13_000, 130).astype(np.float32)
+    norms = (table**2).sum(1)
+    reach = [(norms - 2 * part @ table.T).max(1) for part in np.split(table, 13)]
+    with shown("Choosing") as progress:
+        chosen = picks(table, 5, scale=False, progress=progress)
+    first = (np.concatenate(reach) + norms).argsort()[-2:].min()
+    assert chosen == truth.kennard_stone(table.astype(float), 5, start=first)
+    lines = capsys.readouterr().err.splitlines()
+    assert "farthest pair" in lines[0]
+    assert "start" in lines[0]
+    assert "start" not in lines[-1]
 
 
 def test_nearly_equal_rows_are_each_taken_once():
@@ -253,6 +298,13 @@ def test_progress_rises_to_one():
         ([1, 2, 3], {"metric": "mahalanobis", "components": 2}, "only 1 independent"),
         (np.eye(3), {"existing": np.eye(2)}, "existing has 2 columns, not the 3"),
         (np.empty((0, 2)), {}, "no rows"),
+        ([1, 2, 3], {"start": "centre"}, "Did you mean 'center'"),
+        ([1, 2, 3], {"start": 3}, "from 0 to 2"),
+        ([1, 2, 3], {"start": -1}, "start must be a whole number"),
+        ([1, 2, 3], {"start": 0, "existing": [2]}, "Leave out start, or existing"),
+        ([1, 0, 3], {"metric": "cosine"}, "Row 1 .* of candidates is all zeros"),
+        ([1, 2, 3], {"metric": "cosine", "existing": [0]}, "Row 0 .* of existing is all zeros"),
+        (pd.DataFrame({"kind": list("aab")}), {"metric": "cosine"}, "categorical 'kind'"),
     ],
 )
 def test_bad_input_is_named(table, options, message):

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import sklearn
 import truth
+from scipy.spatial.distance import cdist
 from sklearn import model_selection
 from sklearn.linear_model import Ridge
 
@@ -136,8 +137,108 @@ for context in None, mesh:
         ((X,), {"test_size": 1.0}, "test_size must be"),
         ((X,), {"test_size": 61}, "do not split 61 rows"),
         ((X,), {"train_size": 0.8, "test_size": 0.3}, "do not split 61 rows"),
+        ((X,), {"method": "duplx"}, "Did you mean 'duplex'"),
+        ((X,), {"method": "spxy"}, "needs y"),
+        ((X, Y * np.nan), {"method": "spxy"}, "y has a missing value"),
+        ((X,), {"stratify": Y}, "61 classes, but one part has only 16 rows"),
+        ((X,), {"stratify": Y > 0, "groups": np.arange(61) // 6}, "has several classes"),
+        ((X,), {"method": "energy", "groups": Y}, "cannot keep groups whole"),
+        ((X,), {"method": "duplex", "start": "center"}, "start applies only"),
+        ((X,), {"stratify": Y > 0, "start": 0}, "cannot start every class"),
+        ((X,), {"random_state": "x"}, "random_state must be"),
     ],
 )
 def test_mistakes_are_named(arrays, options, message):
     with pytest.raises(ValueError, match=message):
         doe.train_test_split(*arrays, **options)
+
+
+def ends(distances, rows):
+    inside = distances[np.ix_(rows, rows)]
+    return [rows[k] for k in divmod(truth.first_best(inside.ravel()), len(rows))]
+
+
+def farthest(distances, rows, chosen):
+    return rows[truth.first_best(distances[np.ix_(rows, chosen)].min(1))]
+
+
+TABLES = {"cloud": truth.cloud(150, 4), "grid": truth.grid(3, 4), "long": truth.cloud(1100, 4)}
+
+
+@pytest.mark.parametrize("sizes", [(60, 21), (20, 40), (30, 30)], ids=str)
+@pytest.mark.parametrize("name", TABLES)
+def test_duplex_equals_brute_force(name, sizes):
+    table, sets = TABLES[name], [[], []]
+    distances, left = cdist(table, table), list(range(len(table)))
+    while growing := [own for own, size in zip(sets, sizes, strict=True) if len(own) < size]:
+        for own in growing:
+            own += [farthest(distances, left, own)] if own else ends(distances, left)
+            left = [row for row in left if row not in own]
+    options = {"train_size": sizes[0], "test_size": sizes[1], "scale": False}
+    train, test = next(doe.KennardStoneSplit(method="duplex", **options).split(table))
+    assert train[: min(sizes)].tolist() == sets[0][: min(sizes)]
+    assert (sorted(train), test.tolist()) == (sorted(sets[0]), sorted(sets[1]))
+
+
+@pytest.mark.parametrize("responses", [1, 2])
+@pytest.mark.parametrize("name", TABLES)
+def test_spxy_equals_brute_force(name, responses):
+    table = TABLES[name]
+    y = np.column_stack([table[:, 0] * table[:, 1], 50 * table[:, 2] ** 2])[:, :responses]
+    across, up = (cdist(part / part.std(0), part / part.std(0)) for part in (table, y))
+    distances, rows = across / across.max() + up / up.max(), list(range(len(table)))
+    chosen = ends(distances, rows)
+    while len(chosen) < 40:
+        chosen.append(farthest(distances, [row for row in rows if row not in chosen], chosen))
+    assert doe.train_test_split(table, y, rows, method="spxy", train_size=40)[4] == chosen
+
+
+@pytest.mark.parametrize("train_size", [None, 40])
+def test_both_parts_of_an_energy_split_are_more_like_the_table_than_random_ones(train_size):
+    table, sizes = TABLES["cloud"], {"test_size": 30, "train_size": train_size}
+    numbers = np.arange(len(table))
+    *ours, train, test = doe.train_test_split(table, numbers, method="energy", **sizes)
+    assert not set(train) & set(test)
+    splits = [model_selection.train_test_split(table, random_state=k, **sizes) for k in range(20)]
+    for part, others in zip(ours, zip(*splits, strict=True), strict=True):
+        assert part.shape == others[0].shape
+        assert truth.energy(part, table) < min(truth.energy(other, table) for other in others)
+
+
+CLASSES = np.array(list("aabaacab" * 8))[: len(X)]
+
+
+@pytest.mark.parametrize("method", ["kennard-stone", "duplex", "spxy", "energy"])
+def test_each_class_is_split_by_itself_in_scikit_learns_proportions(method):
+    rows, options = np.arange(len(X)), {"method": method, "scale": False}
+    train, test = doe.train_test_split(X, Y, rows, stratify=CLASSES, **options)[4:]
+    theirs = model_selection.train_test_split(CLASSES, stratify=CLASSES, random_state=0)[1]
+    assert sorted(CLASSES[test]) == sorted(theirs)
+    assert sorted([*train, *test]) == rows.tolist()
+    own = CLASSES == "a"
+    alone = doe.train_test_split(X[own], Y[own], rows[own], test_size=sum(theirs == "a"), **options)
+    assert test[own[test]].tolist() == alone[5].tolist()
+
+
+def test_classes_may_be_a_column_or_y():
+    test = next(doe.KennardStoneSplit(stratify=CLASSES).split(X))[1].tolist()
+    assert next(doe.KennardStoneSplit(stratify=True).split(X, CLASSES))[1].tolist() == test
+    frame = pd.DataFrame(X).assign(kind=CLASSES)
+    assert doe.train_test_split(frame, stratify="kind")[1].index.tolist() == test
+
+
+@pytest.mark.parametrize("method", ["kennard-stone", "duplex", "spxy"])
+def test_groups_stay_whole_in_every_class(method):
+    groups = np.arange(len(X)) % 12
+    options = {"groups": groups, "stratify": groups % 3, "method": method}
+    train, test = map(set, doe.train_test_split(X, Y, groups, **options)[4:])
+    assert (len(train), sorted(group % 3 for group in test), train & test) == (9, [0, 1, 2], set())
+
+
+@pytest.mark.parametrize("seed", [None, 42, np.random.RandomState(0), np.random.default_rng(0)])
+def test_random_state_and_shuffle_change_no_rows_of_kennard_stone(seed):
+    def train(**options):
+        return next(doe.KennardStoneSplit(**options).split(X))[0].tolist()
+
+    assert train(random_state=seed, shuffle=True) == train()
+    assert train(random_state=seed, shuffle=False) == sorted(train())

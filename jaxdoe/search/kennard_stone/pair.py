@@ -7,33 +7,44 @@ a centre of their own. The pairs that remain are screened in float32, a tile at 
 
 import numpy as np
 
-from jaxdoe.core.distances import FARTHEST
+from jaxdoe.core.distances import FARTHEST, TILE
 from jaxdoe.problem.geometry import Geometry
 from jaxdoe.runtime.chunks import Chunks
 from jaxdoe.runtime.devices import positions
 from jaxdoe.runtime.padding import padded
+from jaxdoe.runtime.progress import Progress, remark, silent
 from jaxdoe.search.kennard_stone import kernels
 
 # Splitting a set of rows costs about as much as screening this many pairs for each row.
 _PAIRS_A_ROW = 3000
 _SAMPLE = 256
+_TILE = 1024
+# From so many factors on, the products are the whole cost, and large ones run faster.
+_WIDE = 64
+# So many multiplications take a few seconds.
+_LONG = 2e11
 _SHARES = np.array([[0], [1 / 16], [1 / 4], [1 / 2], [1]])
 
 
-def farthest_pair(geometry: Geometry, sketches: Chunks, tile: int) -> tuple[int, int]:
-    """The two rows farthest apart; of tied pairs, the one with the lowest indices."""
+def farthest_pair(
+    geometry: Geometry, sketches: Chunks, progress: Progress = silent
+) -> tuple[tuple[int, int], float]:
+    """The two rows farthest apart; of tied pairs, the one with the lowest indices.
+
+    It reports, and also returns, the share of all pairs that it has had to screen.
+    """
     if sketches.count == 1:
-        return 0, 0
+        return (0, 0), 0
     # No bound prunes a table of categories, but two rows that differ in all of them end the search.
     for row in geometry.corners:
         point = geometry.chunks.take(np.array([row]))
         reach = geometry.chunks.map(kernels.nearest_distance, point, 0, 1, geometry.metric.weights)
         if (is_opposite := reach >= geometry.diameter * (1 - geometry.tolerance)).any():
-            return row, int(is_opposite.argmax())
-    search = _PairSearch(geometry, sketches, tile)
+            return (row, int(is_opposite.argmax())), 0
+    search = _PairSearch(geometry, sketches, progress)
     squared_radii = sketches.values[: sketches.count, -1]
     outermost = np.array([int(squared_radii.argmax())])
-    others = padded(sketches.take(outermost), tile)
+    others = padded(sketches.take(outermost), _TILE)
     reach = sketches.scores(kernels.distance_bound, others, 0, 1, FARTHEST)
     search.record(outermost, np.array([int(reach.argmax())]))
     least = np.sqrt(search.level) - np.sqrt(float(others[0, -1]))
@@ -41,16 +52,17 @@ def farthest_pair(geometry: Geometry, sketches: Chunks, tile: int) -> tuple[int,
     pending = [(rows, rows)] if len(rows) else []
     while pending:
         pending += search.visit(*pending.pop())
-    return search.pair
+    remark("")
+    return search.pair, search.done
 
 
 class _PairSearch:
     """Keeps the best `pair` so far, and its squared distance `best`."""
 
-    def __init__(self, geometry: Geometry, sketches: Chunks, tile: int) -> None:
+    def __init__(self, geometry: Geometry, sketches: Chunks, progress: Progress) -> None:
         self.chunks, self.metric = geometry.chunks, geometry.metric
-        self.tolerance, self.sketches, self.tile = geometry.tolerance, sketches, tile
-        self.best, self.pair = 0.0, (0, 1)
+        self.tolerance, self.sketches, self.progress = geometry.tolerance, sketches, progress
+        self.best, self.pair, self.done = 0.0, (0, 1), 0.0
 
     @property
     def level(self) -> float:
@@ -86,7 +98,10 @@ class _PairSearch:
         left, r, right, s = left[ours], r[ours], right[theirs], s[theirs]
         if not (len(left) and len(right)):
             return []
-        if pairs_left <= _PAIRS_A_ROW * (len(left) + len(right)):
+        if pairs_left * len(centre) > _LONG * (1 + within):
+            remark('finding the farthest pair, which start="center" skips')
+        is_few = pairs_left <= _PAIRS_A_ROW * (len(left) + len(right))
+        if is_few or self._grain(left) + self._grain(right) > goal:
             first, second = np.argsort(-r), np.argsort(-s)
             pairs = np.searchsorted(-s[second], r[first] - goal)
             self._screen(left[first], right[second], pairs, within)
@@ -101,11 +116,11 @@ class _PairSearch:
 
     def _lengths(self, rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
         """The rows' distances from `centre`, in float64."""
-        if len(rows) <= self.tile:
+        if len(rows) <= _TILE:
             return np.sqrt(_norms(self.metric._replace(centre=centre).code(self.chunks.take(rows))))
         parts = np.split(rows, range(self.chunks.size, len(rows), self.chunks.size))
         measuring = kernels.nearest_distance, centre[None], 0, 1, self.metric.weights
-        squares = [self.chunks.subset(part, 4 * self.tile).map(*measuring) for part in parts]
+        squares = [self.chunks.subset(part, 4 * _TILE).map(*measuring) for part in parts]
         return np.sqrt(np.concatenate(squares))
 
     def _centre(self, left: np.ndarray, right: np.ndarray, goal: float) -> tuple[np.ndarray, float]:
@@ -125,6 +140,15 @@ class _PairSearch:
         best = np.lexsort([radii[0][:, -1] + radii[1][:, -1], shares])[0]
         return start + _SHARES[best] * step, shares[best] * len(left) * len(right)
 
+    def _grain(self, rows: np.ndarray) -> float:
+        """About the radius of the smallest parts that splitting would give.
+
+        In many factors, rows a distance d from their neighbours are d / √2 from their centre.
+        """
+        sample = self._coded(rows[:: 1 + len(rows) // _SAMPLE])
+        squares = _norms(sample)[:, None] + _norms(sample) - 2 * sample @ sample.T
+        return float(np.sqrt(np.median(np.abs(np.sort(squares)[:, :2][:, -1])) / 2))
+
     def _halves(self, rows: np.ndarray, pole: int) -> list[np.ndarray]:
         """The rows near `rows[pole]` and those far from it. Equal rows shrink to the lowest."""
         lengths = self._lengths(rows, self.chunks.take(rows[[pole]])[0])
@@ -133,7 +157,7 @@ class _PairSearch:
 
     def _screen(self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray, within: bool) -> None:
         """Bound each row of `left` against its first `pairs` rows of `right`, tile by tile."""
-        tile = self.tile
+        tile, step = _TILE, _TILE // 2 if len(self.metric.weights) > _WIDE else TILE
         tiles = list(self.sketches.subset(left, tile))
         for start, others in zip(
             range(0, len(right), tile), self.sketches.subset(right, tile), strict=True
@@ -141,12 +165,14 @@ class _PairSearch:
             reaching = range(start if within else 0, np.count_nonzero(pairs > start), tile)
             stops = [min(int(pairs[at]) - start, tile) for at in reaching]
             bounds = [
-                kernels.distance_bound(tiles[at // tile], others, 0, stop, FARTHEST)
+                kernels.distance_bound(tiles[at // tile], others, 0, stop, FARTHEST, step)
                 for at, stop in zip(reaching, stops, strict=True)
             ]
             for at, stop, bound in zip(reaching, stops, bounds, strict=True):
                 rows = left[at : at + tile]
                 self._confirm(rows, np.asarray(bound, float)[: len(rows)], right[start:][:stop])
+            self.done = min(self.done + 2 * tile * sum(stops) / self.chunks.count**2, 1)
+            self.progress(self.done)
 
     def _confirm(self, rows: np.ndarray, bound: np.ndarray, others: np.ndarray) -> None:
         """Record the `rows` whose bound reaches the best, the most promising first."""

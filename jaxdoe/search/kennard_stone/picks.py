@@ -6,8 +6,6 @@ bound outside. Only then are the others brought up to date, against all new pick
 kept are narrowed in the same way, down to a shortlist that fits the cache.
 """
 
-from dataclasses import replace
-
 import jax.numpy as jnp
 import numpy as np
 
@@ -15,11 +13,11 @@ from jaxdoe.core.distances import NEAREST
 from jaxdoe.core.farthest import Usage
 from jaxdoe.data.copies import first_copies, repetition
 from jaxdoe.data.levels import MOST_LEVELS
-from jaxdoe.problem.geometry import Geometry
+from jaxdoe.problem.geometry import Geometry, shortlist_size
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.devices import Values, assigned, fetched, is_resident, positions, ranked
 from jaxdoe.runtime.padding import bucket, padded
-from jaxdoe.runtime.progress import Progress
+from jaxdoe.runtime.progress import Progress, portion
 from jaxdoe.search.kennard_stone import kernels
 from jaxdoe.search.kennard_stone.pair import farthest_pair
 
@@ -30,44 +28,56 @@ _MOST_MISSES = 4
 _BELOW_ANY_DISTANCE = -1.0
 
 
-def shortlist_size(factors: int) -> int:
-    """How many rows are compared pick by pick."""
-    return 1024 if factors <= 64 else 512
+def central_row(geometry: Geometry) -> int:
+    """The first of the rows nearest to the mean."""
+    centre, weights = geometry.metric
+    distance = geometry.chunks.scores(kernels.nearest_distance, centre[None], 0, 1, weights)
+    # The mean is rounded, by an amount that does not shrink with a row's distance from it.
+    margin = geometry.tolerance * float(distance.mean()) ** 0.5
+    return int(positions(distance <= (float(distance.min()) ** 0.5 + margin) ** 2, 1)[0])
 
 
 def spread(
-    geometry: Geometry, n: int, available: np.ndarray, groups: np.ndarray | None, progress: Progress
+    geometry: Geometry,
+    n: int,
+    available: np.ndarray,
+    groups: np.ndarray | None,
+    progress: Progress,
+    start: int | None = None,
 ) -> np.ndarray:
-    """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group."""
+    """The rows of `n` picks, in order. With `groups`, a code a row, a pick takes its group.
+
+    The first is the row `start`, or else an end of the farthest pair.
+    """
     chunks, weights = geometry.chunks, geometry.metric.weights
     has_levels = geometry.levels.size > 0
     plain = groups is None and not len(geometry.existing)
     if plain and max(chunks.count, chunks.size) <= shortlist_size(len(weights)):
         levels = padded(geometry.levels, chunks.size) if has_levels else None
         order = kernels.kennard_stone_order(
-            *chunks, n, chunks.count, weights, geometry.tolerance, levels
+            *chunks, n, chunks.count, weights, geometry.tolerance, levels, start
         )
         return np.asarray(order)[:n].copy()
     if groups is None and not is_resident(chunks.values) and repetition(chunks) > _MANY_COPIES:
         # Copies would crowd the shortlist, and none is picked while a distinct row is left.
         first = first_copies(chunks.values[: chunks.count])
+        if start is not None:
+            first[first == first[start]] = start
         rows = np.flatnonzero(first == np.arange(chunks.count))
         if np.count_nonzero(available[rows]) >= n + len(geometry.existing):
-            size = chunk_rows(len(rows), len(weights), shortlist_size(len(weights)), few=True)
-            corners = tuple(np.flatnonzero(np.isin(rows, geometry.corners)).tolist())
-            distinct = replace(
-                geometry,
-                chunks=chunks.subset(rows, size),
-                levels=geometry.levels[rows],
-                corners=corners,
-            )
-            return rows[spread(distinct, n, available[rows], None, progress)]
+            start = None if start is None else int(rows.searchsorted(start))
+            return rows[spread(geometry.of_rows(rows), n, available[rows], None, progress, start)]
     sketches = chunks.transform(kernels.sketch, geometry.metric)
     search = _Spread(geometry, n, available.copy(), groups, progress)
     if len(geometry.existing):
         search.remember(geometry.existing, geometry.existing_levels)
+    elif start is not None:
+        search.take(np.array([start]))
     else:
-        pair = farthest_pair(geometry, sketches, search.size)
+        # Measuring every pair is as much work as picking half of the rows.
+        share = chunks.count / (chunks.count + 2 * n)
+        pair, done = farthest_pair(geometry, sketches, portion(progress, 0, share))
+        search.progress = portion(progress, done * share, 1)
         # The first row may have several partners, and then their levels decide.
         for row in pair[:1] if has_levels and groups is None else pair:
             if search.left and search.available[row]:

@@ -1,0 +1,1 @@
+"""Criteria for designs with no model, and the kernels that search by them."""

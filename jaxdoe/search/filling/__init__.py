@@ -1,0 +1,1 @@
+"""Space-filling designs: in a space, and from a table."""
