@@ -1,7 +1,8 @@
 """Kennard-Stone. Quality is the smallest distance between two picks.
 
 fpsample and skmatter start from one row instead of the farthest pair, and fpsample works in
-float32, so their picks differ and their quality is shown but not compared.
+float32, so their picks differ and their quality is shown but not compared. In the cases "from row
+0", jaxdoe starts from the same row.
 """
 
 from functools import partial
@@ -12,10 +13,10 @@ from benches import data
 from benches.case import Case
 
 
-def jaxdoe(n):
+def jaxdoe(n, start="pair"):
     from jaxdoe import kennard_stone
 
-    return lambda table: kennard_stone(table, n).indices
+    return lambda table: kennard_stone(table, n, start=start).indices
 
 
 def astartes(n):
@@ -42,7 +43,7 @@ def skmatter(n):
     return lambda table: FPS(n_to_select=n).fit(table).selected_idx_
 
 
-def case(maker, rows, factors, n, targets):
+def case(maker, rows, factors, n, targets, start="pair"):
     def standardised():
         # The peers do not scale, so this gives every tool the same distances.
         table = maker(rows, factors)
@@ -51,9 +52,9 @@ def case(maker, rows, factors, n, targets):
         return table
 
     return Case(
-        f"kennard-stone {maker.__name__} {rows}x{factors} n={n}",
+        f"kennard-stone {maker.__name__} {rows}x{factors} n={n}" + " from row 0" * (start == 0),
         standardised,
-        {tool.__name__: partial(tool, n) for tool in (jaxdoe, *targets)},
+        {"jaxdoe": partial(jaxdoe, n, start)} | {t.__name__: partial(t, n) for t in targets},
         lambda table, picks: pdist(table[picks]).min(),
         {tool.__name__: ratio for tool, ratio in targets.items() if ratio},
         must_match=astartes in targets,
@@ -74,4 +75,10 @@ CASES = [
     case(data.sphere, 1_000_000, 3, 1000, {fpsample: None, fpsample_kdline: None}),
     case(data.heavy_tails, 200_000, 30, 300, {fpsample: None}),
     case(data.cloud, 100_000, 100, 120, {fpsample: None}),
+    case(data.cloud, 50_000, 384, 500, {}),
+    case(data.cloud, 50_000, 384, 500, {fpsample: 10}, start=0),
+    case(data.cloud, 1_000_000, 3, 1000, {fpsample_kdline: 2}, start=0),
+    case(data.sphere, 1_000_000, 3, 1000, {fpsample_kdline: 1}, start=0),
+    case(data.clusters, 1_000_000, 3, 1000, {fpsample_kdline: 1}, start=0),
+    case(data.clusters, 300_000, 8, 500, {fpsample_kdline: 1}, start=0),
 ]

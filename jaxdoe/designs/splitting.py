@@ -65,7 +65,7 @@ class KennardStoneSplit:
         scale: As for `kennard_stone`.
         metric: As for `kennard_stone`.
         components: As for `kennard_stone`.
-        random_state: The seed of `"energy"`; by default 0. The other methods have no chance in them.
+        random_state: The seed of `"energy"`; by default 0. The other methods are not random.
         shuffle: With `False`, the training rows stay in the table's order instead of coming in the
             order of the picks. It does not change which rows they are.
 
@@ -229,7 +229,8 @@ def train_test_split(
     lengths = [_length(table) for table in tables]
     if len(set(lengths)) != 1:
         raise ValueError(f"Give one or more arrays of the same length, not of lengths {lengths}.")
-    parts = next(KennardStoneSplit(**options).split(*tables[:2], groups=groups))
+    y = tables[1] if len(tables) > 1 else None
+    parts = next(KennardStoneSplit(**options).split(tables[0], y, groups))
     return [_taken(table, rows) for table in tables for rows in parts]
 
 

@@ -60,6 +60,16 @@ def test_levels_are_used_evenly_and_fixed_factors_stay():
     assert len(design.runs.drop_duplicates(["speed", "metal"])) == 12
 
 
+def test_no_trade_of_levels_between_two_runs_improves_a_discrete_design():
+    design = doe.space_filling(doe.Space({name: [0, 1, 2, 3] for name in "abcde"}), 12)
+    runs = design.runs.to_numpy() / 3
+    assert design.value == pytest.approx(maxpro(runs, 1 / 4))
+    for k, i, j in np.ndindex(5, 12, 12):
+        other = runs.copy()
+        other[[i, j], k] = runs[[j, i], k]
+        assert maxpro(other, 1 / 4) > design.value - 1e-9
+
+
 @BOTH
 @pytest.mark.parametrize("steps", [None, dict.fromkeys("abc", 0.05)])
 def test_a_constrained_mixture_is_feasible_and_better_spread_than_random_ones(criterion, steps):

@@ -1,7 +1,7 @@
 """Runs pushed apart by noisy gradient steps, while the criterion hardens and the noise dies."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +9,13 @@ import numpy as np
 from jax import lax
 
 from jaxdoe.core.filling.separation import MaxPro, Separation
+from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.progress import Progress
 from jaxdoe.search.filling.survey import Survey
 from jaxdoe.search.polish import Loss, polished
 from jaxdoe.space import Domain
+from jaxdoe.space.continuum import Continuum
 
 if TYPE_CHECKING:
     from optax import GradientTransformation
@@ -27,26 +29,29 @@ _ANNEALING = 0.72
 class Schedule(NamedTuple):
     """Each step's size and noise, the criterion's softness, and the least gap in a range."""
 
-    rate: Any
-    heat: Any
-    softness: Any
-    gap: Any
+    rate: Values
+    heat: Values
+    softness: Values
+    gap: Values
 
 
 class Crowding(Loss):
     """`pairs` says which runs meet which runs and `existing` ones. The others are padding.
 
-    `reach` is how far each factor can move, and 0 for one that keeps its levels.
+    `reach` is how far each factor can move, and 0 for one that keeps its levels. The optimiser's
+    coordinates, times `stretch`, plus `shift`, are the features.
     """
 
     criterion: Separation
-    columns: jax.Array
-    low: jax.Array
-    width: jax.Array
-    reach: jax.Array
-    existing: jax.Array
-    pairs: jax.Array
-    noise: jax.Array
+    columns: Values
+    low: Values
+    width: Values
+    reach: Values
+    stretch: Values
+    shift: Values
+    existing: Values
+    pairs: Values
+    noise: Values
     schedule: Schedule
 
     def features(self, points: jax.Array) -> jax.Array:
@@ -72,13 +77,13 @@ class Crowding(Loss):
 
     def _parted(self, at: jax.Array, gap: jax.Array) -> jax.Array:
         """A push on values that are within `gap`. MaxPro alone would pile them up at the walls."""
-        runs = at[:, self.columns].clip(0, 1).astype(jnp.float32)
+        runs = (at[:, self.columns].clip(0, 1) * self.stretch + self.shift).astype(jnp.float32)
         gaps = runs.T[:, :, None] - jnp.concatenate([runs, self.existing]).T[:, None, :]
-        least = (gap * self.reach[self.columns]).astype(jnp.float32)[:, None, None]
-        is_above = (gaps > 0) | ((gaps == 0) & jnp.tri(*self.pairs.shape, dtype=bool))
+        least = (gap * self.reach[self.columns] * self.stretch).astype(jnp.float32)[:, None, None]
+        is_above = (gaps > 0) | ((gaps == 0) & jnp.tril(self.pairs))
         pushes = jnp.where(is_above, least, -least) - gaps
         pushes = jnp.where(self.pairs & (jnp.abs(gaps) < least), pushes, 0).sum(2)
-        return jnp.zeros_like(at).at[:, self.columns].set(0.5 * pushes.T)
+        return jnp.zeros_like(at).at[:, self.columns].set(0.5 * pushes.T / self.stretch)
 
 
 def annealed(
@@ -96,10 +101,14 @@ def annealed(
     pairs = np.zeros((slots, slots + past), bool)
     pairs[:n, :n] = pairs[:n, slots : slots + len(existing)] = True
     np.fill_diagonal(pairs, False)
-    reach = np.zeros(factors)
-    reach[survey.columns] = survey.extent * survey.is_moving
+    continuum, reach = Continuum(domain, runs), np.zeros(factors)
+    stretch, shift = (
+        continuum.scale[survey.columns] / survey.width,
+        survey.code(continuum.origin)[0],
+    )
+    reach[survey.columns] = survey.extent * survey.is_moving / stretch
     made = padded(survey.code(existing).astype(np.float32), past, 0)
-    fixed = criterion, survey.columns, survey.low, survey.width, reach, made, pairs
+    fixed = criterion, survey.columns, survey.low, survey.width, reach, stretch, shift, made, pairs
     schedule = _schedule(criterion, n + len(existing), survey.extent)
     # A long search is cut into calls, so that it can report and be stopped.
     calls = min(bucket(math.ceil(_STEPS * pairs.size * factors / _GAPS_A_CALL), 1), 32)

@@ -50,7 +50,7 @@ def representatives(
         is_low[order[:cut]] = True
         fair = round((n + len(made)) * cut / len(rows)) - np.count_nonzero(made_low)
         room = [np.count_nonzero(available[rows[side]]) for side in (is_low, ~is_low)]
-        low = min(max(fair, n - room[1], 0), room[0], n)
+        low = int(np.clip(np.clip(fair, 0, n), n - room[1], room[0]))
         return np.r_[
             within(rows[is_low], made[made_low], low, portion(progress, 0, low / n)),
             within(rows[~is_low], made[~made_low], n - low, portion(progress, low / n, 1)),

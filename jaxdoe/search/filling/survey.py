@@ -21,6 +21,7 @@ class Survey:
         self.low, self.width = factors.low[self.columns], (factors.high - factors.low)[self.columns]
         self.is_categorical = np.isin(self.columns, list(factors.levels))
         free = [columns[0] for columns, part in feasible.split() if not part.rules]
+        self.is_box = not feasible.rules
         self.offsets, self.extent = np.zeros(len(self.columns)), np.ones(len(self.columns))
         self.levels: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.is_moving = feasible.is_range[self.columns]

@@ -79,7 +79,7 @@ class _Picker:
 
     def _take(self, row: int) -> None:
         self.room -= 1
-        members = [] if self.groups is None else np.flatnonzero(self.groups == self.groups[row])
+        members = [row] if self.groups is None else np.flatnonzero(self.groups == self.groups[row])
         for member in [row, *members]:
             if self.available[member]:
                 self.available[member] = False
