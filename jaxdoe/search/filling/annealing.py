@@ -26,7 +26,7 @@ _GAPS_A_CALL = 4e9
 _ANNEALING = 0.72
 
 
-class Schedule(NamedTuple):
+class Cooling(NamedTuple):
     """Each step's size and noise, the criterion's softness, and the least gap in a range."""
 
     rate: Values
@@ -52,7 +52,7 @@ class Crowding(Loss):
     existing: Values
     pairs: Values
     noise: Values
-    schedule: Schedule
+    schedule: Cooling
 
     def features(self, points: jax.Array) -> jax.Array:
         return ((points[:, self.columns] - self.low) / self.width).astype(jnp.float32)
@@ -114,13 +114,13 @@ def annealed(
     calls = min(bucket(math.ceil(_STEPS * pairs.size * factors / _GAPS_A_CALL), 1), 32)
     for steps in np.split(np.arange(_STEPS), calls):
         noise = random.standard_normal((_NOISES, slots, factors), np.float32)
-        loss = Crowding(*fixed, noise, Schedule(*(values[steps] for values in schedule)))
+        loss = Crowding(*fixed, noise, Cooling(*(values[steps] for values in schedule)))
         *_, runs = settings = polished(loss, domain, runs, slots, np.ones(len(steps)))[0]
         progress((steps[-1] + 1) / _STEPS)
     return settings
 
 
-def _schedule(criterion: Separation, count: int, extent: np.ndarray) -> Schedule:
+def _schedule(criterion: Separation, count: int, extent: np.ndarray) -> Cooling:
     """For `count` runs in all, whose values in a range are about 1 / count apart."""
     time = np.linspace(0, 1, _STEPS)
 
@@ -130,9 +130,9 @@ def _schedule(criterion: Separation, count: int, extent: np.ndarray) -> Schedule
     rate = through(0.03, 0.12 / count, 0.006 / count)
     heat = np.interp(time, [_ANNEALING, 1], [1, 0])
     if not isinstance(criterion, MaxPro):
-        return Schedule(rate, heat, 1 / through(8, 40, 400), 0 * time)
+        return Cooling(rate, heat, 1 / through(8, 40, 400), 0 * time)
     softness = np.outer(through(0.13, 0.35 / count, 0.007 / count), extent)
-    return Schedule(rate, heat, softness, (time > _ANNEALING) * 0.3 / count)
+    return Cooling(rate, heat, softness, (time > _ANNEALING) * 0.3 / count)
 
 
 def _padded_size(n: int) -> int:
