@@ -1,29 +1,37 @@
 """Fitting a model to the runs that were made."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, overload
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+import jax
 import numpy as np
+from jax.typing import ArrayLike
 
+from jaxdoe.analysis.fitted import FittedModel
+from jaxdoe.analysis.fitted_prior import FittedPrior, prior_from
+from jaxdoe.analysis.inference import anova_of, effects_of
+from jaxdoe.analysis.nonlinear import solved_nonlinear
+from jaxdoe.analysis.optimum import Goal, best_settings
 from jaxdoe.analysis.predictor import Predictor, solved
+from jaxdoe.analysis.views import VIEWS
 from jaxdoe.core.covariance import Kernel
-from jaxdoe.data.checks import probability
+from jaxdoe.data.checks import one_of, probability
 from jaxdoe.data.types import Labels, Responses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
-from jaxdoe.plots.diagnostics import draw_predictions
-from jaxdoe.plots.runs import MOST_POINTS
-from jaxdoe.problem.candidates import Candidates
-from jaxdoe.problem.model_error import KernelLike
-from jaxdoe.problem.posterior import posterior_of, read_estimator
+from jaxdoe.problem.model_error import Discrepancy, KernelLike
+from jaxdoe.problem.posterior import Posterior, posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.reading import read_observations
-from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.space import Space
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 _SHOWN_TERMS = 30
@@ -31,31 +39,79 @@ _SHOWN_TERMS = 30
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Summarised):
-    """A model that has been fitted to runs.
+    """A model that has been fitted to runs. Its analysis is worked out when it is first read.
 
     Attributes:
-        coefficients: One for each term, in the user's units.
-        standard_errors: Theirs; under a prior, their posterior deviations.
-        terms: The terms by name.
-        noise_variance: That of a response about the prediction's own model. NaN if least squares
-            has no run to spare for it.
         worth: How many runs a transferred prior counted for; else None.
-        kernel: For `"gp"`, the model error's kernel; else None.
     """
 
-    coefficients: np.ndarray
-    standard_errors: np.ndarray
-    terms: tuple[str, ...]
-    noise_variance: float
     worth: float | None
-    kernel: Kernel | None
     title: str
     summary: Mapping[str, str]
-    _runs: Candidates
-    _y: np.ndarray
-    _response: str
-    _predictor: Predictor
-    _degrees: float
+    _fitted: FittedModel
+    _error: Discrepancy | None
+    _is_least_squares: bool
+
+    @property
+    def model(self) -> ModelLike:
+        """The model, for other verbs. A `Nonlinear` one has the estimates as its guess."""
+        return self._fitted.reader.model.given
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The terms, or a nonlinear model's parameters, by name."""
+        return self._fitted.reader.model.names
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """One for each term, in the user's units."""
+        return self._coefficients[0]
+
+    @property
+    def standard_errors(self) -> np.ndarray:
+        """Those of the coefficients; under a prior, their posterior deviations."""
+        return self._coefficients[1]
+
+    @property
+    def noise_variance(self) -> float:
+        """That of a response about the prediction's own model; NaN if no run is spare for it."""
+        return self._fitted.predictor.noise
+
+    @property
+    def kernel(self) -> Kernel | None:
+        """For `"gp"`, the model error's kernel; else None."""
+        return self._error.kernel if self._error else None
+
+    @property
+    def effects(self) -> "pd.DataFrame":
+        """By term, with factors coded to [-1, 1]: estimate, standard_error, t and p."""
+        return effects_of(self._fitted)
+
+    @property
+    def anova(self) -> "pd.DataFrame":
+        """By written term, each given all the others: df, sum_of_squares, F and p."""
+        return self._anova.copy()
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the variance about the mean that is explained, on the model's scale."""
+        y, fitted = self._fitted.runs.y, self._fitted.expected(self._fitted.at_runs.fitted)
+        return float(1 - np.mean((y - fitted) ** 2) / y.var()) if np.ptp(y) else np.nan
+
+    @property
+    def cv_rmse(self) -> float:
+        """The leave-one-out RMSE, in the response's units; NaN if a run cannot be spared."""
+        return float(np.sqrt(np.mean(self._held_out_errors**2)))
+
+    @cached_property
+    def posterior(self) -> Prior:
+        """What is now known about the coefficients, as the prior of a later design or fit."""
+        return prior_from(self._fitted, self._error)
+
+    @property
+    def function(self) -> Callable[[ArrayLike], jax.Array]:
+        """`predict` for one run, an array of the factors, as a pure JAX function."""
+        return self._fitted.function
 
     @overload
     def predict(self, table: TableLike, return_std: Literal[False] = False) -> np.ndarray: ...
@@ -69,57 +125,96 @@ class Fit(Summarised):
         """The response at each row; with `return_std`, also a new observation's deviation.
 
         If the formula transforms the response, these are its median, and half the width of the
-        interval that one deviation either way gives on the model's scale.
+        interval that one deviation either way gives on the model's scale. For a yes or no or a
+        count, they are the chance or the mean count, and the same half width for that.
         """
-        mean, deviation = self._at(table, return_std)
+        fitted = self._fitted
+        mean, deviation = fitted.at(fitted.read(table), return_std)
         if not return_std:
-            return self._in_units(mean)
-        if (left := self._runs.model.left_side) is None or left.is_plain:
+            return fitted.in_units(mean)
+        if fitted.is_in_units:
             return mean, deviation
-        return left.undone(mean), np.abs(
-            left.undone(mean + deviation) - left.undone(mean - deviation)
-        ) / 2
+        width = fitted.in_units(mean + deviation) - fitted.in_units(mean - deviation)
+        return fitted.in_units(mean), np.abs(width) / 2
 
     def interval(self, table: TableLike, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """The ends of an interval that holds a new observation with probability `level`."""
-        from scipy.special import stdtrit
+        """The ends of an interval that holds a new observation with probability `level`.
 
-        level, (mean, deviation) = probability(level, "level"), self._at(table, True)
-        half = stdtrit(self._degrees, (1 + level) / 2) * deviation
-        ends = self._in_units(mean - half), self._in_units(mean + half)
-        return np.minimum(*ends), np.maximum(*ends)
+        For a yes or no or a count, it holds the chance or the mean count.
+        """
+        level = probability(level, "level")
+        return self._fitted.interval(self._fitted.read(table), level)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the runs' responses, less any block effects, against their fitted values."""
-        with guarded():
-            fitted = self._runs.chunks.map(self._predictor.mean)
-        return draw_predictions(self._in_units(fitted), self._in_units(self._y), self._response, ax)
+    def optimum(self, candidates: TableLike | Space, goal: Goal = "max") -> Any:
+        """The best settings and their `prediction`, as a table of one row.
 
-    def _in_units(self, values: np.ndarray) -> np.ndarray:
-        if (left := self._runs.model.left_side) is None:
-            return values
-        return left.undone(values)
+        Args:
+            candidates: A table, whose best row comes back with all its columns, or a `Space`.
+            goal: `"max"`, `"min"`, or a number to come close to.
 
-    def _at(self, table: TableLike, with_deviation: bool) -> tuple[np.ndarray, np.ndarray]:
-        """On the model's scale."""
-        if with_deviation and np.isnan(self.noise_variance):
+        >>> hill = fit([0, 1, 2, 3], [0, 3, 4, 3], model="quadratic")
+        >>> hill.optimum(Space({"x1": (0, 3)})).round(3)
+            x1  prediction
+        0  2.0         4.0
+        """
+        return compromise([self], candidates, [goal], [1.0], ["prediction"])
+
+    def plot(self, kind: str = "predictions", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw leave-one-out `"predictions"`, `"residuals"`, `"effects"` or the `"profile"`."""
+        return VIEWS[one_of(kind, VIEWS, "kind of plot")](self._fitted, ax)
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        (values, factor), to_coded = self._fitted.estimates(), self._fitted.reader.model.to_coded
+        errors = np.sqrt(self.noise_variance) * np.linalg.norm(to_coded @ factor, axis=1)
+        (both := np.stack([to_coded @ values, errors])).setflags(write=False)
+        return both
+
+    @cached_property
+    def _anova(self) -> "pd.DataFrame":
+        if not self._is_least_squares:
             raise ValueError(
-                f"The fit has as many runs as terms ({len(self.terms)}), so none is left to tell "
-                "the noise. Add a run, or give a prior."
+                "anova needs a least-squares fit: a normal response, no prior, and "
+                'estimator="linear". Fit the runs that way, or read effects.'
             )
-        with guarded():
-            if not len(rows := self._runs.read(table, "table", "the fit")):
-                return np.empty(0), np.empty(0)
-            chunks = self._predictor.chunks(rows)
-            mean = chunks.map(self._predictor.mean)
-            self._runs.model_matrix(rows[~np.isfinite(mean)], "table")
-            return mean, chunks.map(self._predictor.deviation) if with_deviation else mean[:0]
+        return anova_of(self._fitted)
+
+    @property
+    def _held_out_errors(self) -> np.ndarray:
+        return self._fitted.observed - self._fitted.in_units(self._fitted.at_runs.held_out)
+
+    def _lines(self) -> Mapping[str, str]:
+        error = f"{self.cv_rmse:.4g} (leave-one-out)"
+        if alone := np.isnan(self._held_out_errors).sum():
+            error = f"unknown, since the other runs cannot predict {alone:,} of them"
+        return {**self.summary, "R²": f"{self.r_squared:.4f}", "RMSE": error}
 
     def _rows(self) -> list[list[str]]:
-        rows = zip(self.terms, self.coefficients, self.standard_errors, strict=True)
-        shown = [[term, f"{value:.6g}", f"{error:.3g}"] for term, value, error in rows]
-        more = [[f"{len(shown) - _SHOWN_TERMS:,} more", "", ""]] * (len(shown) > _SHOWN_TERMS)
-        return [["term", "coefficient", "standard error"], *shown[:_SHOWN_TERMS], *more]
+        if self._fitted.predictor.coefficients is None:
+            return []
+        header = ["term", "coefficient", "standard error", "t", "p"]
+        effects, styles = self.effects, [".6g", ".3g", ".2f", ".2g"]
+        if self._fitted.reader.model.is_cheap:
+            header = ["term", "coded effect", *header[2:], "uncoded coefficient"]
+            effects, styles = effects.assign(own=self.coefficients), [*styles, ".6g"]
+        shown = [
+            [term, *("" if np.isnan(x) else f"{x:{s}}" for x, s in zip(row, styles, strict=True))]
+            for term, *row in effects.head(_SHOWN_TERMS).itertuples()
+        ]
+        more = [f"{len(effects) - _SHOWN_TERMS:,} more", *[""] * len(styles)]
+        return [header, *shown, *[more] * (len(effects) > _SHOWN_TERMS)]
+
+
+def compromise(
+    fits: Sequence[Fit],
+    candidates: TableLike | Space,
+    goals: Sequence[Goal],
+    weights: Sequence[float],
+    columns: Sequence[str],
+) -> Any:
+    """The settings that best serve a goal for each fit, with the predictions in `columns`."""
+    with guarded():
+        return best_settings([each._fitted for each in fits], candidates, goals, weights, columns)
 
 
 def fit(
@@ -143,7 +238,8 @@ def fit(
     Args:
         runs: A table of the runs, or a `Design`, which brings its model and blocks.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
-        model: As for `optimal`, and linear in its coefficients. By default the prior's, or linear.
+        model: As for `optimal`. By default the prior's, or linear. A `Nonlinear` model is fitted
+            by maximum likelihood, or to the posterior's mode, starting from its parameters.
         prior: What is known about the coefficients.
         estimator: `"linear"` for least squares, or the posterior under a prior. `"gp"` adds the
             model's error, as a Gaussian process.
@@ -160,40 +256,33 @@ def fit(
     estimator = read_estimator(estimator)
     if estimator == "linear" and (kernel is not None or noise_variance is not None):
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
+    degrees = prior.degrees if isinstance(prior, FittedPrior) else np.inf
     with guarded(progress):
         problem = read_observations(runs, y, model, prior, "runs", blocks)
-        candidates, made, seen = problem.candidates, problem.existing, problem.existing.observed()
-        if not len(seen):
+        if np.isnan(problem.existing.y).all():
             raise ValueError("y has no responses yet, so there is nothing to fit.")
-        posterior = posterior_of(candidates, problem.prior, made)
-        posterior, predictor = solved(posterior, estimator, kernel, noise_variance)
+        if problem.candidates.model.is_linear:
+            posterior = posterior_of(problem.candidates, problem.prior, problem.existing)
+            return _result(problem, *solved(posterior, estimator, kernel, noise_variance, degrees))
+        if estimator != "linear":
+            raise ValueError("A Nonlinear model has no model error to fit. Leave estimator out.")
+        estimated, predictor = solved_nonlinear(problem, prior, degrees)
+        problem = replace(problem, candidates=replace(problem.candidates, model=estimated))
+        return _result(problem, None, predictor)
 
-        shown, observed = scattered(len(seen), MOST_POINTS), seen.y
-        summary = candidates.summary() | posterior.summary()
-        if posterior.blocking.width:
-            fitted = predictor.chunks(seen.rows).map(predictor.mean)
-            observed = fitted + posterior.blocking.levelled(seen.y - fitted)
-            summary["blocks"] = (
-                f"{seen.block_count:,}, with an offset each; the fit is their average"
-            )
-        kept = candidates.on(seen.rows[shown])
-    summary.setdefault(
-        "noise", f"variance {predictor.noise:.4g}" if posterior.degrees else "unknown"
-    )
-    kind = "Gaussian-process" if posterior.error else "Bayesian" if prior else "Least-squares"
-    to_coded = candidates.model.to_coded
-    return Fit(
-        to_coded @ predictor.coefficients,
-        np.linalg.norm(to_coded @ predictor.factor, axis=1),
-        candidates.model.names,
-        predictor.noise,
-        posterior.worth,
-        posterior.error.kernel if posterior.error else None,
-        f"{kind} fit to {made.counted()}",
-        summary,
-        kept,
-        observed[shown],
-        made.response or "response",
-        predictor,
-        posterior.degrees,
-    )
+
+def _result(problem: Problem, posterior: Posterior | None, predictor: Predictor) -> Fit:
+    """Only a model that is linear in its coefficients has a `posterior`."""
+    fitted = FittedModel.of(problem.candidates, problem.existing, predictor)
+    error, is_normal = posterior and posterior.error, predictor.response == "normal"
+    summary = problem.candidates.summary() | ({"prior": "as given"} if problem.prior else {})
+    summary |= posterior.summary() if posterior else {}
+    if (count := fitted.runs.block_count) > 1:
+        summary["blocks"] = f"{count:,}, with an offset each; the fit is their average"
+    if is_normal:
+        noise = f"variance {predictor.noise:.4g}" if predictor.degrees else "unknown"
+        summary.setdefault("noise", noise)
+    kind = "Least-squares" if is_normal else "Maximum-likelihood"
+    kind = "Gaussian-process" if error else "Bayesian" if problem.prior else kind
+    title, worth = f"{kind} fit to {problem.existing.counted()}", posterior and posterior.worth
+    return Fit(worth, title, summary, fitted, error, is_normal and not (error or problem.prior))

@@ -97,6 +97,10 @@ class Model:
         """What to add to log det M in coded terms to get it in the user's."""
         return 2 * float(np.log(self.terms.scale).sum(-1).mean())
 
+    def to_effects(self, runs: np.ndarray) -> np.ndarray:
+        """The matrix that turns the coded terms' coefficients into the effects of these runs."""
+        return self.to_coded
+
     def rescaled(self, sizes: np.ndarray) -> Self:
         """The model with each atom, or each term of a function, divided by its size."""
         scale = self.terms.scale * np.where(sizes > 0, sizes, 1)
@@ -173,6 +177,29 @@ class ProductModel(Model):
     def log_volume(self) -> float:
         return 2 * float(np.log(np.append(self.terms.scale, 1))[self.terms.picks].sum())
 
+    def to_effects(self, runs: np.ndarray) -> np.ndarray:
+        """Factors and expressions span 2, about 0 if that leaves the model the same.
+
+        The components of a mixture are proportions, and contrasts are as they are.
+        """
+        factors, old = self.coding.factors, self.terms
+        ends = dict(enumerate(zip(factors.low, factors.high, strict=True)))
+        first = len(ends)
+        for atoms in old.derived:
+            if is_numeric := isinstance(atoms, Expression):
+                values = np.asarray(atoms(runs))
+                ends[first] = values.min(), values.max()
+            first += 1 if is_numeric else 2 * atoms.size - 1
+        mixture = next(iter(factors.mixtures), None)
+        span = Span(self.coding.monomials, mixture and mixture._replace(total=1.0))
+        centre, scale, shiftable = np.zeros(first), np.ones(first), span.shiftable()
+        for k, (low, high) in ends.items():
+            if mixture and k in mixture.components:
+                scale[k] = mixture.total
+            else:
+                centre[k], scale[k] = (k in shiftable) * (low + high) / 2, (high - low) / 2 or 1
+        return span.expansion((centre - old.centre) / old.scale, scale / old.scale)
+
     def is_power(self, term: int) -> bool:
         return len(set(self.coding.monomials[term])) < len(self.coding.monomials[term])
 
@@ -205,6 +232,15 @@ class NonlinearModel(Model):
 
     def has_slopes(self, factors: int) -> bool:
         return differentiates_twice(self.terms, factors)
+
+    def at(self, parameters: np.ndarray) -> Self:
+        """The model with these parameters as its one guess, and with unscaled terms."""
+        old = self.given
+        assert isinstance(old, Nonlinear)
+        given = Nonlinear(old.predictor.function, old.predictor.named(parameters), old.response)
+        terms = replace(self.terms, scale=np.ones(len(parameters)), draws=given.draws)
+        stack = (1, self.stack[1]) if self.stack[1:] > (1,) else ()
+        return replace(self, given=given, terms=terms, stack=stack)
 
     def mean_function(self) -> NonlinearMean:
         return NonlinearMean(self.terms)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxdoe.plots.canvas import COLOURS, GREY, axes, legend_above, line_style, literal, name_ticks
+from jaxdoe.plots.canvas import axes, line_style, literal, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,16 +37,4 @@ def correlation_map(
         ax.axhline(in_model - 0.5, color="black", linewidth=0.8)
         ax.axvline(in_model - 0.5, color="black", linewidth=0.8)
         ax.set_xlabel("Terms in the model, then terms left out")
-    return ax
-
-
-def draw_predictions(
-    fitted: np.ndarray, observed: np.ndarray, name: str, ax: "Axes | None"
-) -> "Axes":
-    """Responses against their fitted values."""
-    ax = axes(ax)
-    ax.axline((fitted[0], fitted[0]), slope=1, color=GREY, label="perfect fit", zorder=0)
-    ax.scatter(fitted, observed, s=20, color=COLOURS[0], label="runs")
-    ax.set(xlabel=f"fitted {literal(name)}", ylabel=f"observed {literal(name)}")
-    legend_above(ax)
     return ax
