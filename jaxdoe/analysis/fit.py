@@ -274,7 +274,8 @@ def fit(
 def _result(problem: Problem, posterior: Posterior | None, predictor: Predictor) -> Fit:
     """Only a model that is linear in its coefficients has a `posterior`."""
     fitted = FittedModel.of(problem.candidates, problem.existing, predictor)
-    error, is_normal = posterior and posterior.error, predictor.response == "normal"
+    error, worth = (posterior.error, posterior.worth) if posterior else (None, None)
+    is_normal = predictor.response == "normal"
     summary = problem.candidates.summary() | ({"prior": "as given"} if problem.prior else {})
     summary |= posterior.summary() if posterior else {}
     if (count := fitted.runs.block_count) > 1:
@@ -284,5 +285,5 @@ def _result(problem: Problem, posterior: Posterior | None, predictor: Predictor)
         summary.setdefault("noise", noise)
     kind = "Least-squares" if is_normal else "Maximum-likelihood"
     kind = "Gaussian-process" if error else "Bayesian" if problem.prior else kind
-    title, worth = f"{kind} fit to {problem.existing.counted()}", posterior and posterior.worth
+    title = f"{kind} fit to {problem.existing.counted()}"
     return Fit(worth, title, summary, fitted, error, is_normal and not (error or problem.prior))

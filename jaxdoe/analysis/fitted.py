@@ -21,6 +21,8 @@ from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.guard import guarded
 
+_Function = Callable[[jax.Array], jax.Array]
+
 _KEPT_ROWS = 512
 _MEANS = {"logistic": jax.nn.sigmoid, "probit": ndtr, "poisson": jnp.exp}
 
@@ -151,16 +153,32 @@ class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return _Traced(self.values.clip(*ends))
 
 
-def _in_float64(function: Callable[[jax.Array], jax.Array]) -> Callable[[jax.Array], jax.Array]:
+def _in_float64(function: _Function) -> _Function:
     """JAX takes a reverse pass outside any `with` block, so slopes need a block of their own."""
 
-    @jax.custom_jvp
-    def wrapped(run: jax.Array) -> jax.Array:
-        with jax.enable_x64(True), jax.numpy_rank_promotion("allow"):
-            return function(jnp.asarray(run, jnp.float64)).astype(run.dtype)
+    wrapped = jax.custom_jvp(_batched_in_float64(function))
 
     @wrapped.defjvp
     def slopes(at: tuple[jax.Array], by: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
         return wrapped(*at), matmul(_in_float64(jax.jacrev(function))(*at), *by)
 
     return wrapped
+
+
+def _batched_in_float64(function: _Function) -> _Function:
+    """So does a `vmap` of what has already been traced."""
+
+    @jax.custom_batching.custom_vmap
+    def wrapped(run: jax.Array) -> jax.Array:
+        with jax.enable_x64(True), jax.numpy_rank_promotion("allow"):
+            return function(jnp.asarray(run, jnp.float64)).astype(run.dtype)
+
+    @wrapped.def_vmap
+    def batched(size: int, is_batched: list[bool], runs: jax.Array) -> tuple[jax.Array, bool]:
+        return _batched_in_float64(jax.vmap(function))(runs), True
+
+    def call(run: jax.Array) -> jax.Array:
+        with jax.enable_x64(True):
+            return wrapped(run)
+
+    return call

@@ -50,10 +50,10 @@ def anova_of(fitted: FittedModel) -> "pd.DataFrame":
     residuals, noise = runs.y - fitted.at_runs.fitted, predictor.noise
     squares, spare = residuals @ residuals, int(predictor.degrees)
     # Each row has its name, df and sum of squares, then the mean square and df to test it against.
-    rows = []
+    rows: list[tuple[object, ...]] = []
     if fitted.reader.model.is_linear:
         for name, contrasts in _hypotheses(fitted):
-            root = np.linalg.qr((contrasts @ factor).T, mode="r")
+            root = square_root((contrasts @ factor).T)
             explained = np.sum(np.linalg.solve(root.T, contrasts @ values) ** 2)
             rows.append((name, len(contrasts), explained, noise, predictor.degrees_of(contrasts)))
     if runs.block_count > 1:

@@ -128,7 +128,7 @@ def solved_nonlinear(
 
     def fault(found: Minimum) -> str | None:
         deviation = np.sqrt(np.fmax(noise_at(found)[0], rounding * is_normal))
-        return _fault(found, deviation, [*model.names, *["blocks"] * blocking.width])
+        return _fault(found, deviation, [*model.names, *["blocks"] * blocking.width], not is_normal)
 
     minima = []
     for start in blocking.widened(np.unique(starts, axis=0)):
@@ -169,7 +169,7 @@ def _require_responses(model: NonlinearModel, y: np.ndarray, spare: int) -> None
         )
 
 
-def _fault(found: Minimum, deviation: float, names: list[str]) -> str | None:
+def _fault(found: Minimum, deviation: float, names: list[str], has_weights: bool) -> str | None:
     """Why this is no estimate, if it is not. `deviation` is that of the noise."""
     if not (np.isfinite(found.cost) and np.isfinite(found.root).all()):
         return "the model or its slopes are not finite"
@@ -179,11 +179,13 @@ def _fault(found: Minimum, deviation: float, names: list[str]) -> str | None:
     if not significant(singular).all():
         loose = np.abs(axes[~significant(singular)]).max(0) > 1e-3
         return f"the runs do not determine {listing(np.array(names)[loose].tolist())}"
-    # On the way to infinity the steps stay long, although they gain nothing.
+    # On the way to infinity the steps stay long, although they gain nothing, until at last the
+    # weights of yeses, noes or zero counts vanish.
     with np.errstate(all="ignore"):
         inverse, size = np.linalg.inv(root), np.abs(found.at) + deviation / found.steepest
         errors = deviation * np.linalg.norm(inverse, axis=1)
         runaway = (np.abs(inverse @ left) > 1e-4 * size) & (errors > 1e3 * size)
+        runaway |= has_weights & ~(errors < 1e8 * size)
     if runaway.any():
         return f"there is no finite best value of {listing(np.array(names)[runaway].tolist())}"
     return "it was still improving" if np.linalg.norm(left) > _SETTLED * deviation else None

@@ -187,7 +187,7 @@ class ProductModel(Model):
         first = len(ends)
         for atoms in old.derived:
             if is_numeric := isinstance(atoms, Expression):
-                values = np.asarray(atoms(runs))
+                values = np.asarray(atoms(jnp.asarray(runs)))
                 ends[first] = values.min(), values.max()
             first += 1 if is_numeric else 2 * atoms.size - 1
         mixture = next(iter(factors.mixtures), None)
@@ -240,7 +240,9 @@ class NonlinearModel(Model):
         given = Nonlinear(old.predictor.function, old.predictor.named(parameters), old.response)
         terms = replace(self.terms, scale=np.ones(len(parameters)), draws=given.draws)
         stack = (1, self.stack[1]) if self.stack[1:] > (1,) else ()
-        return replace(self, given=given, terms=terms, stack=stack)
+        name = getattr(old.predictor.function, "__name__", "function").strip("<>")
+        label = f"{name} ({old.response})"
+        return replace(self, given=given, label=label, terms=terms, stack=stack)
 
     def mean_function(self) -> NonlinearMean:
         return NonlinearMean(self.terms)
