@@ -145,8 +145,8 @@ class Fit(Summarised):
         level = probability(level, "level")
         return self._fitted.interval(self._fitted.read(table), level)
 
-    def optimum(self, candidates: TableLike | Space, goal: Goal = "max") -> Any:
-        """The best settings and their `prediction`, as a table of one row.
+    def optimum(self, candidates: TableLike | Space, goal: Goal = "max") -> "pd.DataFrame":
+        """The best settings and their `prediction`, as one row: pandas, or the table's own kind.
 
         Args:
             candidates: A table, whose best row comes back with all its columns, or a `Space`.

@@ -11,7 +11,7 @@ import numpy as np
 from jax.scipy.special import ndtr
 from jax.typing import ArrayLike
 
-from jaxdoe.analysis.predictor import Estimates, Predictor, RunPredictions
+from jaxdoe.analysis.predictor import Coefficients, Predictor, RunPredictions
 from jaxdoe.core.numerics import matmul
 from jaxdoe.data.checks import listing
 from jaxdoe.data.types import TableLike
@@ -64,7 +64,7 @@ class FittedModel:
         with guarded():
             return self.predictor.leave_one_out(self.reader, self.runs)
 
-    def estimates(self) -> Estimates:
+    def estimates(self) -> Coefficients:
         if (estimates := self.predictor.coefficients) is None:
             raise ValueError(
                 'This fit has no coefficients. Look at its plot("profile"), or fit the runs with '

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdoe.analysis.predictor import Estimates, LinearPredictor, RunPredictions, pooled, pulls
+from jaxdoe.analysis.predictor import Coefficients, LinearPredictor, RunPredictions, pooled, pulls
 from jaxdoe.core.responses import RESPONSES
 from jaxdoe.data.checks import listing
 from jaxdoe.model.edges import with_limits
@@ -144,7 +144,7 @@ def solved_nonlinear(
         raise ValueError(_failure(model, values, cause))
     factor = square_root(np.linalg.inv(best.root[:-1, :-1])[:count].T).T
     model, offsets = model.at(values), blocking.effects @ best.at[count:]
-    terms, estimates = replace(terms, draws=values[None]), Estimates(values, factor)
+    terms, estimates = replace(terms, draws=values[None]), Coefficients(values, factor)
     return model, NonlinearPredictor(*noise_at(best), terms, estimates, model.terms, offsets)
 
 

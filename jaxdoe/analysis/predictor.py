@@ -28,7 +28,7 @@ from jaxdoe.runtime.rank import square_root
 _ALONE = 1e-9
 
 
-class Estimates(NamedTuple):
+class Coefficients(NamedTuple):
     """The coded terms' coefficients. Their covariance is the noise times factor · factorᵀ."""
 
     values: np.ndarray
@@ -58,7 +58,7 @@ class Predictor(Pytree, ABC):
         """How many numbers a kernel holds for each row."""
 
     @property
-    def coefficients(self) -> Estimates | None:
+    def coefficients(self) -> Coefficients | None:
         return None
 
     @property
@@ -97,14 +97,14 @@ class Predictor(Pytree, ABC):
 
 class LinearPredictor(Predictor):
     terms: Callable[[jax.Array], jax.Array]
-    estimates: Estimates
+    estimates: Coefficients
 
     @property
     def width(self) -> int:
         return len(self.estimates.values)
 
     @property
-    def coefficients(self) -> Estimates:
+    def coefficients(self) -> Coefficients:
         return self.estimates
 
     def __call__(self, rows: jax.Array) -> jax.Array:
@@ -213,7 +213,7 @@ def solved(
     factor = np.linalg.inv(folded[:-1, :-1])
     shift, degrees = factor @ folded[:-1, -1], posterior.degrees
     noise = posterior.error.noise if posterior.error else posterior.variance
-    linear = candidates.model.terms, Estimates(posterior.mean + shift, factor / np.sqrt(noise))
+    linear = candidates.model.terms, Coefficients(posterior.mean + shift, factor / np.sqrt(noise))
     if np.isfinite(prior_degrees) and not posterior.error:
         noise, degrees = pooled(noise, prior_degrees, noise * folded[-1, -1] ** 2, posterior.count)
     noise = noise if degrees else np.nan

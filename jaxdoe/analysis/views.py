@@ -60,7 +60,9 @@ def _profile(fitted: FittedModel, ax: "Axes | None") -> "Axes":
                 rows[:, list(parts)] *= ((total - settings) / (total - middle[k]))[:, None]
         rows[:, k] = settings
         held = levels[int(middle[k])] if levels else f"{middle[k]:.4g}"
-        traces.append(fits.Trace(name, settings, fitted.in_units(fitted.at(rows)[0]), levels, held))
+        traces.append(
+            fits.Profile(name, settings, fitted.in_units(fitted.at(rows)[0]), levels, held)
+        )
     if len(traces) > 1 or factors.levels:
         traces.sort(key=lambda trace: -np.ptp(trace.values))
         return fits.draw_traces(traces[:_MOST_TRACES], fitted.name, ax)

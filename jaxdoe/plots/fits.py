@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Trace(NamedTuple):
+class Profile(NamedTuple):
     """The predicted `values` along one factor, which is `held` at a setting while others move."""
 
     name: str
@@ -62,7 +62,7 @@ def draw_effects(
     return ax
 
 
-def draw_traces(traces: Sequence[Trace], name: str, ax: "Axes | None") -> "Axes":
+def draw_traces(traces: Sequence[Profile], name: str, ax: "Axes | None") -> "Axes":
     """Every factor from its low end to its high end, on one axis."""
     ax = axes(ax)
     for number, trace in enumerate(traces):
@@ -80,7 +80,7 @@ def draw_traces(traces: Sequence[Trace], name: str, ax: "Axes | None") -> "Axes"
 
 
 def draw_curve(
-    trace: Trace,
+    trace: Profile,
     band: tuple[np.ndarray, np.ndarray] | None,
     settings: np.ndarray,
     observed: np.ndarray,
