@@ -61,6 +61,8 @@ class _Desirability(Pytree):
         """Minus the log of the weighted geometric mean. A negative weight seeks the worst."""
         short = jnp.where(self.signs == 0, abs(y - self.targets), self.signs * y)
         share = (short - self.best) / jnp.where(self.worst > self.best, self.worst - self.best, 1)
+        if len(self.weights) == 1:
+            return share[:, 0]
         wanted = jnp.where(self.weights > 0, 1 - share, share)
         logs = jnp.log(jnp.maximum(wanted, _LEAST)) + jnp.minimum(wanted / _LEAST - 1, 0)
         return -jnp.where(self.weights == 0, 0, abs(self.weights) * logs).sum(1)
@@ -218,6 +220,11 @@ def _best_in_space(
             alone = np.vstack([np.eye(len(fits)), -np.eye(len(fits))])
             points = np.vstack([points, *(search(replace(wanted, weights=w)) for w in alone)])
             wanted = wanted.spanning(predict(points))
+        else:
+            # A response may span many powers of ten, so its best points say what counts as a tie.
+            y = predict(points)
+            leading = np.unique(wanted.losses(y), return_index=True)[1][:_STARTS]
+            wanted = wanted.spanning(y[leading])
         points = search(wanted)
     best = wanted.losses(y := predict(points)).argmin()
     return domain.to_frame(points[[best]]), y[best]

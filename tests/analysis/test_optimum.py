@@ -38,6 +38,13 @@ def test_a_target_is_met(hill):
     assert hill.optimum(doe.Space(FACTORS), 4.5).prediction[0] == pytest.approx(4.5, abs=1e-6)
 
 
+def test_a_response_may_span_many_powers_of_ten():
+    x = np.arange(21.0)
+    steep = doe.fit(x, np.exp((x - 12.3) ** 2), model="log(y) ~ x1 + x1^2")
+    assert steep.optimum(x, "min").x1.item() == 12
+    assert steep.optimum(doe.Space({"x1": (0, 20)}), "min").x1[0] == pytest.approx(12.3)
+
+
 def test_a_tables_best_row_keeps_its_columns(hill):
     table = RUNS.assign(lot=list("abcdefghijklmnopqr")).set_axis(range(100, 118))
     predicted = hill.predict(table)
