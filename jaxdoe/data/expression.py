@@ -3,7 +3,8 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -42,16 +43,25 @@ class Node(NamedTuple):
             for part in self.parts:
                 yield from part.columns()
 
-    def evaluate(self, column: Callable[[str], Any]) -> Any:
+    def evaluate(self, column: Callable[[str], Any], arrays: ModuleType = jnp) -> Any:
+        """Its value, computed by the library `arrays`."""
         if self.kind == "number":
-            return jnp.asarray(self.parts[0])
+            return arrays.asarray(self.parts[0])
         if self.kind == "column":
             return column(self.parts[0])
         if self.kind == "^" and (power := self.parts[1].whole_number()) is not None:
             # An integer power has a finite gradient at zero, and is defined below it.
-            return self.parts[0].evaluate(column) ** power
-        function = _ARITHMETIC.get(self.kind) or getattr(jnp, self.kind)
-        return function(*(part.evaluate(column) for part in self.parts))
+            return self.parts[0].evaluate(column, arrays) ** power
+        function = _ARITHMETIC.get(self.kind) or getattr(arrays, self.kind)
+        return function(*(part.evaluate(column, arrays) for part in self.parts))
+
+    def fixing(self, values: Mapping[str, float]) -> "Node":
+        """With these numbers in the place of their columns."""
+        if self.kind == "column" and self.parts[0] in values:
+            return Node("number", (float(values[self.parts[0]]),))
+        if self.kind in ("column", "number"):
+            return self
+        return Node(self.kind, tuple(part.fixing(values) for part in self.parts))
 
     def whole_number(self) -> int | None:
         is_whole = self.kind == "number" and self.parts[0].is_integer() and self.parts[0] < 1e3

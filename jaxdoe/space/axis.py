@@ -18,7 +18,8 @@ LANDMARK_SHARE = 0.75
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """`levels` are sorted and keep the user's type. A range has none, but may have a `step`.
+    """`levels` are sorted and keep the user's type. A range has none, but may have a `step`,
+    and a least `spacing` between its different values in a design.
 
     A fixed factor has one level. A range's `gaps` run from its low end, and from the top of each
     forbidden range, up to the next forbidden range or its high end.
@@ -29,6 +30,7 @@ class Axis:
     high: float
     levels: np.ndarray
     step: float = 0.0
+    spacing: float = 0.0
     gaps: tuple[tuple[float, float], ...] = ()
 
     @property
@@ -81,7 +83,7 @@ class Axis:
         """The factor with only this value."""
         levels = self.shown(np.array([value]))
         at = 0.0 if self.is_categorical else float(levels[0])
-        return replace(self, low=at, high=at, levels=levels, step=0.0, gaps=())
+        return replace(self, low=at, high=at, levels=levels, step=0.0, spacing=0.0, gaps=())
 
     def spaced(self, count: int) -> np.ndarray:
         """The levels, or `count` evenly spaced values of a range."""
@@ -118,9 +120,9 @@ class Axis:
 
     def __str__(self) -> str:
         if self.is_range:
-            return f"{self.low:.12g} to {self.high:.12g}" + f" in steps of {self.step:.12g}" * (
-                self.step > 0
-            )
+            steps = f" in steps of {self.step:.12g}" * (self.step > 0)
+            spacing = f", at least {self.spacing:.12g} apart" * (self.spacing > 0)
+            return f"{self.low:.12g} to {self.high:.12g}{steps}{spacing}"
         return listing(self.levels.tolist())
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxdoe.data.checks import listing, suggestion
+from jaxdoe.data.checks import listing, suggestion, whole_number
 from jaxdoe.data.levels import MOST_LEVELS
 from jaxdoe.space.axis import Axis
 from jaxdoe.space.constraints import read_constraint
-from jaxdoe.space.feasible import FeasibleSet, Forbidden, Linear
+from jaxdoe.space.feasible import AnyRule, AtMost, FeasibleSet, Forbidden, Linear
 
 _LARGEST = 1e150
 """Its square is still a float64."""
@@ -26,6 +26,8 @@ def read_feasible_set(
     constraints: object,
     forbidden: object,
     steps: object,
+    at_most: object,
+    spacing: object,
 ) -> FeasibleSet:
     if not isinstance(factors, Mapping) or not factors:
         raise ValueError(
@@ -37,13 +39,18 @@ def read_feasible_set(
         raise ValueError(f"steps must be a dict such as {{'temperature': 0.5}}, not {steps!r}.")
     for name, step in (steps or {}).items():
         axes[name] = _stepped(lookup(name, axes, "steps"), step)
-    rules: list[Linear | Forbidden] = []
+    if not isinstance(spacing, Mapping | None):
+        raise ValueError(f"spacing must be a dict such as {{'time': 0.5}}, not {spacing!r}.")
+    for name, distance in (spacing or {}).items():
+        axes[name] = _spaced(lookup(name, axes, "spacing"), distance)
+    rules: list[AnyRule] = []
     if mixture is not None:
         rules.append(_mixture(_entries(mixture), total, axes))
     elif not _is_number(total) or total != 1:
         raise ValueError("total is the sum of a mixture. Name its components in mixture.")
     for text in _entries(constraints):
         rules += read_constraint(text, list(axes.values()))
+    rules += [_at_most(entry, axes) for entry in _entries(at_most)]
     bans = [_forbidden(entry, axes) for entry in _entries(forbidden)]
     return FeasibleSet(tuple(_with_gaps(axis, bans) for axis in axes.values()), (*rules, *bans))
 
@@ -102,6 +109,46 @@ def _stepped(axis: Axis, step: Any) -> Axis:
             f"of it, not {step!r}."
         )
     return replace(axis, step=float(step))
+
+
+def _spaced(axis: Axis, distance: Any) -> Axis:
+    subject = f"The spacing of {axis.name!r}"
+    if axis.is_categorical:
+        raise ValueError(f"Factor {axis.name!r} is categorical. Leave it out of spacing.")
+    if not _is_number(distance) or not distance > 0:
+        raise ValueError(f"{subject} must be a positive number, not {distance!r}.")
+    if not axis.is_range:
+        if (np.diff(axis.values) < distance - axis.tolerance).any():
+            raise ValueError(
+                f"{subject} is {distance!r}, but it has levels that are closer. List only levels "
+                "that are so far apart, or make it a range with steps."
+            )
+        return axis
+    if not 1e3 * axis.tolerance < distance <= axis.width + axis.tolerance:
+        raise ValueError(
+            f"{subject} must be between a millionth of its range, {axis}, and all of it, not "
+            f"{distance!r}."
+        )
+    return replace(axis, spacing=float(distance))
+
+
+def _at_most(entry: Any, axes: Mapping[str, Axis]) -> AtMost:
+    if not isinstance(entry, tuple | list) or len(entry) != 2:
+        raise ValueError(
+            f"at_most is a list of pairs such as [(2, ['a', 'b', 'c'])], but it holds {entry!r}."
+        )
+    most, names = whole_number(entry[0], "The count in at_most"), _entries(entry[1])
+    for name in names:
+        axis = lookup(name, axes, "at_most")
+        is_off_step = axis.step and abs(math.remainder(axis.low, axis.step)) > axis.tolerance
+        if axis.is_categorical or axis.closest(np.zeros(1))[0] != 0 or is_off_step:
+            raise ValueError(
+                f"Factor {name!r} is in at_most, so it must be able to be 0, but it is {axis}. For "
+                "a least amount, start its range at 0 and forbid (1e-6, that amount)."
+            )
+    if len(set(names)) < max(len(names), 2):
+        raise ValueError(f"at_most must list two or more factors, each once, not {names!r}.")
+    return AtMost(f"at most {most} of {listing(names)}", tuple(names), most)
 
 
 def _mixture(names: list[Any], total: Any, axes: Mapping[str, Axis]) -> Linear:

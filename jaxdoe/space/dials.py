@@ -1,20 +1,27 @@
 """Ranges that can be set only in steps."""
 
+from collections.abc import Mapping
 from itertools import permutations
 
 import numpy as np
 
+from jaxdoe.space.axis import nearest
 from jaxdoe.space.feasible import FeasibleSet
 
 _TRIES = 60
 
 
 class Dials:
-    """The factors with a step. Their settings are the low end plus a whole number of steps."""
+    """The factors with a step. Their settings are the low end plus a whole number of steps.
 
-    def __init__(self, feasible: FeasibleSet) -> None:
-        self.feasible = feasible
-        self.steps = np.array([axis.step for axis in feasible.axes])
+    A factor that has a spacing is a dial too if its settings are `listed`, by column.
+    """
+
+    def __init__(self, feasible: FeasibleSet, listed: Mapping[int, np.ndarray]) -> None:
+        self.feasible, self._listed = feasible, listed
+        self.steps = np.array(
+            [max(a.step, a.spacing * (k in listed)) for k, a in enumerate(feasible.axes)]
+        )
         self.columns = np.flatnonzero(self.steps)
 
     def snap(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,6 +65,12 @@ class Dials:
     def _rounded(self, points: np.ndarray, nudges: np.ndarray) -> np.ndarray:
         for column, nudge in zip(self.columns, nudges.T, strict=True):
             axis = self.feasible.axes[column]
+            if self.feasible.is_counted[column]:
+                nudge = nudge * (points[:, column] != 0)
+            if (settings := self._listed.get(int(column))) is not None:
+                at = nearest(settings, points[:, column] + nudge * self.steps[column])
+                points[:, column] = settings[at]
+                continue
             clicks = np.rint((points[:, column] - axis.low) / axis.step + nudge)
             most = np.floor((axis.width + axis.tolerance) / axis.step)
             points[:, column] = axis.neat(axis.low + axis.step * clicks.clip(0, most))
@@ -69,5 +82,8 @@ class Dials:
         if not is_equality.any():
             return points
         free = self.feasible.is_range & (self.steps == 0)
-        repair = np.linalg.pinv(matrix[is_equality] * free)
-        return points + (bound[is_equality] - points @ matrix[is_equality].T) @ repair.T * free
+        if self.feasible.at_most:
+            free = free & ~(self.feasible.is_counted & (points == 0))
+        repair = np.linalg.pinv(matrix[is_equality] * free[..., None, :])
+        lack = bound[is_equality] - points @ matrix[is_equality].T
+        return points + (repair @ lack[..., None])[..., 0] * free

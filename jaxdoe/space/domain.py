@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,13 +10,15 @@ import numpy as np
 from jaxdoe.data.checks import listing
 from jaxdoe.data.copies import first_copies
 from jaxdoe.data.factors import Factors
+from jaxdoe.space import spacing
 from jaxdoe.space.dials import Dials
 from jaxdoe.space.feasible import FeasibleSet
-from jaxdoe.space.groups import Free, Tied
-from jaxdoe.space.program import fixed_values
+from jaxdoe.space.groups import Free, Tied, fixed_values
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_THIN = 0.1
 
 
 class Domain:
@@ -24,10 +27,14 @@ class Domain:
     Points are float64 rows × factors in the user's units, with a categorical factor as the
     position of its level. In `feasible_set`, a factor that the `declared` rules leave only one
     value has that one level, and is in no rule.
+
+    A spacing is about a design's runs together. Only the domain that `spaced` gives keeps it.
     """
 
     def __init__(self, declared: FeasibleSet) -> None:
         self.declared = declared
+        self.kept_apart: dict[int, np.ndarray] = {}
+        """For each column whose spacing is kept, the values in the existing runs."""
         self._adopt(declared)
 
     def _adopt(self, feasible: FeasibleSet) -> None:
@@ -38,7 +45,7 @@ class Domain:
             (columns, Tied(part) if part.rules else Free(part.axes[0]))
             for columns, part in feasible.split()
         ]
-        self.dials = Dials(feasible)
+        self.dials = self._stops = Dials(feasible, {})
         if not stepped:
             return
         if any(
@@ -86,11 +93,62 @@ class Domain:
     def feasible(self, points: np.ndarray) -> np.ndarray:
         return self.feasible_set.contains(points)
 
-    def broken_by(self, runs: np.ndarray) -> list[str]:
+    @property
+    def spacing(self) -> dict[str, int]:
+        """The column of each spacing, by the rule's name."""
+        axes = enumerate(self.feasible_set.axes)
+        return {f"the spacing {a.spacing:.12g} of {a.name!r}": k for k, a in axes if a.spacing}
+
+    def spaced(self, existing: np.ndarray, wanted: np.ndarray) -> "Domain":
+        """A domain whose points all keep the spacing, from each other and the `existing` runs.
+
+        It has the values of the `wanted` runs where it can. Polishing in it keeps the spacing too.
+        """
+        feasible, domain, settings = self.feasible_set, copy(self), {}
+        domain.kept_apart = {k: existing[:, k] for k in self.spacing.values()}
+        for k, made in domain.kept_apart.items():
+            first = [0.0] if feasible.is_counted[k] else []
+            settings[k] = spacing.lattice(feasible.axes[k], made, [*first, *np.sort(wanted[:, k])])
+        domain._stops = Dials(feasible, settings)
+        rng = np.random.default_rng(0)
+        if not all(map(len, settings.values())) or not len(domain.scatter(512, rng)):
+            raise ValueError("No setting is left that keeps the other rules.")
+        return domain
+
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where what the rules leave of each range starts, and how long it is."""
+        feasible = self.feasible_set
+        least, span = np.zeros(len(feasible.axes)), np.ones(len(feasible.axes))
+        for columns, group in self._groups:
+            if isinstance(group, Tied) and group.feasible.is_range.any():
+                low, high = (ends[: len(columns)] for ends in group.reach[:2])
+                least[columns], span[columns] = low, np.where(high > low, high - low, 1)
+        return feasible.low + feasible.width * least, feasible.width * span
+
+    def frame(self) -> np.ndarray | None:
+        """Rows that span the set, in units of its `reach`. None if the axes do that well enough."""
+        frame, spans = np.eye(len(self.feasible_set.axes)), self.reach()[1]
+        for columns, group in self._groups:
+            if isinstance(group, Tied) and group.feasible.is_range.any():
+                ranges = np.array(columns)[group.feasible.is_range]
+                points = group.rough_sample[:, group.feasible.is_range] / spans[ranges]
+                _, widths, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+                # An equality leaves a direction with no width, along which nothing moves.
+                widths = np.where(widths > 1e-9 * widths[0], widths / (widths[0] or 1), 1)
+                if widths.min() < _THIN:
+                    frame[np.ix_(ranges, ranges)] = axes.T * widths @ axes
+        return None if np.array_equal(frame, np.eye(len(frame))) else frame
+
+    def broken_by(self, runs: np.ndarray, existing: np.ndarray | None = None) -> list[str]:
         """The rules that a design breaks, by name."""
         axes, rules = self.feasible_set.axes, self.feasible_set.rules
         broken = (rule for rule in rules if not FeasibleSet(axes, (rule,)).obeys(runs).all())
-        return list(dict.fromkeys(rule.label for rule in broken))
+        made = runs[:0] if existing is None else existing
+        return [*dict.fromkeys(rule.label for rule in broken)] + [
+            label
+            for label, k in self.spacing.items()
+            if not spacing.are_apart(axes[k], runs[:, k], made[:, k])
+        ]
 
     def grid_size(self, levels: int | Sequence[int]) -> int:
         """At least the number of rows of `grid(levels)`."""
@@ -102,14 +160,14 @@ class Domain:
         sizes = [len(part) for part in parts]
         rows, stride = np.arange(math.prod(sizes)), np.cumprod([1, *sizes[:0:-1]])[::-1]
         tiled = (part[rows // stride[k] % len(part)] for k, part in enumerate(parts))
-        points = self.dials.settings(self._joined(len(rows), tiled))
-        if len(self.dials.columns):
+        points = self._stops.settings(self._joined(len(rows), tiled))
+        if len(self._stops.columns):
             points = points[first_copies(points) == np.arange(len(points))]
         return points
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Uniform feasible points."""
-        points = self.dials.settings(self._joined(n, (g.sample(n, rng) for _, g in self._groups)))
+        points = self._stops.settings(self._joined(n, (g.sample(n, rng) for _, g in self._groups)))
         if len(points) < n:
             # Steps and rules together left some without a setting, so the others repeat.
             points = np.concatenate([points, self.scatter(512, rng)[: 512 * (not len(points))]])
@@ -118,7 +176,7 @@ class Domain:
 
     def scatter(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Feasible points like a design's, with repeats: vertices, middles, some lattice points."""
-        return self.dials.settings(self._joined(n, (g.scatter(n, rng) for _, g in self._groups)))
+        return self._stops.settings(self._joined(n, (g.scatter(n, rng) for _, g in self._groups)))
 
     def probe(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """About n feasible points off the lattice: uniform, and ever closer to the ranges' ends.
@@ -130,7 +188,7 @@ class Domain:
         depth = 10 ** rng.uniform(-6, 0, shape)
         shares = np.where(rng.random(shape) < 0.7, depth, 1 - depth)
         moved = feasible.is_range & (rng.random(shape) < 0.7)
-        points = self.dials.settings(
+        points = self._stops.settings(
             np.where(moved, feasible.low + feasible.width * shares, points)
         )
         return np.concatenate([points[self.feasible(points)], self.sample(n // 2, rng)])
@@ -146,8 +204,8 @@ class Domain:
         for (columns, _), move in zip(self._groups, moves, strict=True):
             found[start : start + len(move.points), columns] = move.points
             start += len(move.points)
-        if len(self.dials.columns):
-            return np.concatenate([self.dials.settings(found), self.dials.clicks(points)])
+        if len(self._stops.columns):
+            return np.concatenate([self._stops.settings(found), self._stops.clicks(points)])
         return found
 
     def quadrature(self) -> list[tuple[tuple[int, ...], np.ndarray, np.ndarray]]:

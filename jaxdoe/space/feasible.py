@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxdoe.data.expression import Node
 from jaxdoe.data.factors import Mixture
 from jaxdoe.space.axis import Axis
+
+_HALVINGS = 48
 
 
 class Linear(NamedTuple):
@@ -39,6 +42,25 @@ class Forbidden(NamedTuple):
         return ((values[:, None] >= low) & (values[:, None] <= high)).any(axis=1)
 
 
+class AtMost(NamedTuple):
+    """At most `most` of the factors `terms` are not exactly zero."""
+
+    label: str
+    terms: tuple[str, ...]
+    most: int
+
+
+class Curved(NamedTuple):
+    """`excess`, which is not linear in the factors `terms`, is at most zero."""
+
+    label: str
+    terms: tuple[str, ...]
+    excess: Node
+
+
+AnyRule = Linear | Forbidden | AtMost | Curved
+
+
 class System(NamedTuple):
     """The linear rules in the user's units: matrix @ x ≤ bound, or = in the rows of equalities."""
 
@@ -63,14 +85,27 @@ class Walls(NamedTuple):
 class FeasibleSet:
     """Points are rows × factors, in the user's units."""
 
-    def __init__(self, axes: tuple[Axis, ...], rules: tuple[Linear | Forbidden, ...]) -> None:
+    def __init__(self, axes: tuple[Axis, ...], rules: tuple[AnyRule, ...]) -> None:
         self.axes, self.rules = axes, rules
         self.columns = {axis.name: column for column, axis in enumerate(axes)}
         self.linear = [rule for rule in rules if isinstance(rule, Linear)]
         self.forbidden = [rule for rule in rules if isinstance(rule, Forbidden)]
+        self.curved = [rule for rule in rules if isinstance(rule, Curved)]
+        self.at_most = [
+            (np.array([self.columns[name] for name in rule.terms]), rule.most)
+            for rule in rules
+            if isinstance(rule, AtMost)
+        ]
+        self.is_counted = np.isin(range(len(axes)), [j for js, _ in self.at_most for j in js])
         self.low = np.array([axis.low for axis in axes])
         self.width = np.array([axis.width for axis in axes])
         self.is_range = np.array([axis.is_range for axis in axes])
+
+    @cached_property
+    def flat(self) -> "FeasibleSet":
+        """The set without its curved rules."""
+        rules = tuple(rule for rule in self.rules if not isinstance(rule, Curved))
+        return FeasibleSet(self.axes, rules) if self.curved else self
 
     @cached_property
     def mixture(self) -> Mixture | None:
@@ -110,7 +145,39 @@ class FeasibleSet:
             columns = [self.columns[name] for name in rule.terms]
             hits = [rule.covers(self.axes[j], points[:, j], clearance) for j in columns]
             good &= ~np.all(hits, axis=0)
+        for counted, most in self.at_most:
+            good &= np.count_nonzero(points[:, counted], axis=1) <= most
+        for curve in self.curved:
+            good[good] = self._within(curve, points[good])
         return good
+
+    def excess(self, rule: Curved, points: np.ndarray) -> np.ndarray:
+        """By how much each point breaks the rule. Where it has no value, that is infinite."""
+        with np.errstate(all="ignore"):
+            excess = rule.excess.evaluate(lambda name: points[:, self.columns[name]], np)
+        return np.where(np.isnan(excess), np.inf, excess)
+
+    def _within(self, rule: Curved, points: np.ndarray) -> np.ndarray:
+        """A point may miss the rule by what rounding noise in its factors explains."""
+        excess = self.excess(rule, points)
+        doubtful = np.flatnonzero((excess > 0) & (excess < np.inf))
+        points, missed = points[doubtful], excess[doubtful]
+        for j in map(self.columns.__getitem__, rule.terms):
+            nudged = points.copy()
+            nudged[:, j] += 10 * self.axes[j].noise
+            change = np.abs(self.excess(rule, nudged) - missed)
+            excess[doubtful] -= np.where(change < np.inf, change, 0)
+        return excess <= 0
+
+    def crossing(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        """Points on the curved boundary between these, by bisection."""
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            is_in = np.all([self.excess(rule, middle) <= 0 for rule in self.curved], axis=0)[
+                :, None
+            ]
+            inside, outside = np.where(is_in, middle, inside), np.where(is_in, outside, middle)
+        return inside
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         good = self.obeys(points)
@@ -119,8 +186,13 @@ class FeasibleSet:
         return good
 
     def closest(self, points: np.ndarray) -> np.ndarray:
-        """The points with every factor exactly on a level or within its range."""
-        return np.column_stack([axis.closest(points[:, j]) for j, axis in enumerate(self.axes)])
+        """The points with every factor exactly on a level or within its range.
+
+        A factor that `at_most` counts is exactly zero if it was all but zero.
+        """
+        points = np.column_stack([axis.closest(points[:, j]) for j, axis in enumerate(self.axes)])
+        tolerance = [axis.tolerance for axis in self.axes]
+        return np.where(self.is_counted & (np.abs(points) <= tolerance), 0.0, points)
 
     def slopes(self, directions: np.ndarray) -> np.ndarray:
         """Directions × walls: how fast each height changes, and exactly 0 along a wall."""
@@ -139,10 +211,16 @@ class FeasibleSet:
     def fixing(self, values: Mapping[str, float]) -> "FeasibleSet":
         """The set with these factors at these values, which it must allow. No rule names them."""
         axes = {axis.name: axis for axis in self.axes}
-        rules: list[Linear | Forbidden] = []
+        rules: list[AnyRule] = []
         for rule in self.rules:
             fixed = [name for name in rule.terms if name in values]
-            if isinstance(rule, Linear):
+            left = tuple(name for name in rule.terms if name not in values)
+            if isinstance(rule, Curved):
+                rules.append(rule._replace(terms=left, excess=rule.excess.fixing(values)))
+            elif isinstance(rule, AtMost):
+                if (most := rule.most - sum(values[name] != 0 for name in fixed)) < len(left):
+                    rules.append(rule._replace(terms=left, most=most))
+            elif isinstance(rule, Linear):
                 taken = sum(rule.terms[name] * values[name] for name in fixed)
                 terms = {name: k for name, k in rule.terms.items() if name not in values}
                 rules.append(rule._replace(terms=terms, bound=rule.bound - taken))

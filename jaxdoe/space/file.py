@@ -8,7 +8,9 @@ from typing import Any
 
 from jaxdoe.data.checks import suggestion
 
-_OPTIONS = ("mixture", "total", "constraints", "forbidden")
+_OPTIONS = ("mixture", "total", "constraints", "forbidden", "at_most")
+_DIALS = {"step": "steps"}
+"""The keys that a range may have besides its ends, and their arguments."""
 
 
 def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -37,9 +39,8 @@ def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
         if option in factors and _is_misplaced(option, factors):
             raise ValueError(f"{option} is read as a factor. Move it above the [factors] line.")
     ranges = {name: given for name, given in factors.items() if isinstance(given, dict)}
-    arguments["steps"] = {
-        name: given.pop("step") for name, given in ranges.items() if "step" in given
-    }
+    for key, argument in _DIALS.items():
+        arguments[argument] = {k: given.pop(key) for k, given in ranges.items() if key in given}
     arguments["factors"] = _with_ranges(factors)
     forbidden = arguments.get("forbidden", [])
     entries = forbidden if isinstance(forbidden, list) else [forbidden]
@@ -72,4 +73,4 @@ def _is_misplaced(option: str, factors: dict[str, Any]) -> bool:
         return not isinstance(value, dict)
     if option == "mixture":
         return any(str(entry) in factors for entry in value)
-    return any(isinstance(entry, dict) or set(str(entry)) & set("<=>") for entry in value)
+    return any(isinstance(entry, dict | list) or set(str(entry)) & set("<=>") for entry in value)

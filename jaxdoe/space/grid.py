@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,11 +13,25 @@ def grid_bound(feasible: FeasibleSet, counts: Sequence[int]) -> int:
     """At least the number of grid points, when each range has its `counts` of levels."""
     pairs = zip(feasible.axes, counts, strict=True)
     sizes = [count if axis.is_range else len(axis.levels) for axis, count in pairs]
-    if feasible.mixture is None:
-        return math.prod(sizes)
-    components = feasible.mixture.components
-    blends = math.comb(counts[components[0]] + len(components) - 2, len(components) - 1)
-    return blends * math.prod(size for j, size in enumerate(sizes) if j not in components)
+    sizes = [size + _spans_zero(feasible, j) for j, size in enumerate(sizes)]
+    bound, left = 1, set(range(len(sizes)))
+    if feasible.mixture:
+        components = feasible.mixture.components
+        bound = math.comb(counts[components[0]] + len(components) - 2, len(components) - 1)
+        left -= set(components)
+    for counted, most in feasible.at_most:
+        # The coefficient of tᵏ in the product of 1 + (size − 1)t counts points with k non-zero.
+        ways = [1] + [0] * most
+        for j in left.intersection(counted):
+            ways = [1, *(b + a * (sizes[j] - 1) for a, b in pairwise(ways))]
+        bound, left = bound * sum(ways), left.difference(counted)
+    return bound * math.prod(sizes[j] for j in left)
+
+
+def _spans_zero(feasible: FeasibleSet, column: int) -> bool:
+    """Whether a range needs zero as a further value, to be left out of a run."""
+    axis = feasible.axes[column]
+    return bool(feasible.is_counted[column]) and axis.is_range and axis.low < 0 < axis.high
 
 
 def grid_values(feasible: FeasibleSet, counts: Sequence[int]) -> list[np.ndarray]:
@@ -26,7 +41,7 @@ def grid_values(feasible: FeasibleSet, counts: Sequence[int]) -> list[np.ndarray
         axis = feasible.axes[j]
         shares = np.linspace(0, 1, counts[j]) if spare(feasible) > axis.tolerance else np.zeros(1)
         values[j] = axis.neat(axis.low + spare(feasible) * shares)
-    return values
+    return [np.union1d(v, 0.0) if _spans_zero(feasible, j) else v for j, v in enumerate(values)]
 
 
 def spare(feasible: FeasibleSet) -> float:
@@ -40,7 +55,8 @@ def combinations(
 ) -> np.ndarray | None:
     """The feasible combinations of `values`, or None if listing them takes more than `most` rows.
 
-    Rows grow by a factor at a time, and are dropped once no later values can save a linear rule.
+    Rows grow by a factor at a time, and are dropped once no later values can save a linear rule,
+    or they have too many that are not zero.
     """
     size = len(values)
     matrix, lower, upper, tolerance = (part[size:] for part in feasible.walls)
@@ -53,12 +69,18 @@ def combinations(
     ceiling = upper + tolerance - sum(share.min(axis=0) for share in shares)
 
     points, heights = np.empty((1, 0)), np.zeros((1, len(matrix)))
-    for column, share in zip(values, shares, strict=True):
+    for j, (column, share) in enumerate(zip(values, shares, strict=True)):
         floor, ceiling = floor + share.max(axis=0), ceiling + share.min(axis=0)
-        kept, count = [], 0
-        for added in share:
-            is_viable = (heights >= floor - added) & (heights <= ceiling - added)
-            kept.append(np.flatnonzero(is_viable.all(axis=1)))
+        kept, count, roomy = [], 0, np.arange(len(points))
+        for counted, limit in feasible.at_most:
+            if j in counted:
+                present = np.count_nonzero(points[:, counted[counted < j]], axis=1)
+                roomy = roomy[present[roomy] < limit]
+        choices = (np.arange(len(points)), heights), (roomy, heights[roomy])
+        for value, added in zip(column, share, strict=True):
+            rows, reached = choices[bool(value)]
+            is_viable = (reached >= floor - added) & (reached <= ceiling - added)
+            kept.append(rows[is_viable.all(axis=1)])
             if (count := count + len(kept[-1])) > most:
                 return None
         rows, levels = np.concatenate(kept), np.repeat(range(len(kept)), list(map(len, kept)))

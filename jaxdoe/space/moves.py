@@ -49,7 +49,28 @@ class Mover:
     def neighbours(self, points: np.ndarray, rng: np.random.Generator | None) -> Moves:
         ranks = (rng or np.random.default_rng(0)).random((len(points), len(self._lead)))
         most = self._is_axis.sum() + (RANDOM_LINES if rng else MOST_LINES)
-        return self._along(points, ranks + self._is_axis, most, rng)
+        moves = self._along(points, ranks + self._is_axis, most, rng)
+        if not self.feasible.at_most:
+            return moves
+        replaced = self._replacements(points, moves, rng)
+        return Moves(*map(np.concatenate, zip(moves, replaced, strict=True)))
+
+    def _replacements(
+        self, points: np.ndarray, moves: Moves, rng: np.random.Generator | None
+    ) -> Moves:
+        """Two moves at once: a factor that `at_most` counts goes to zero, and another leaves it."""
+        random, is_zero = rng or np.random.default_rng(0), (points == 0) & self.feasible.is_counted
+        dropped = (moves.points == 0) & self.feasible.is_counted & ~is_zero[moves.origins]
+        rows = random.permutation(np.flatnonzero(dropped.any(axis=1)))
+        # One way to drop each factor from each point; with `rng`, only one factor.
+        keys = moves.origins[rows] * points.shape[1] + dropped[rows].argmax(axis=1) * (not rng)
+        rows = rows[np.unique(keys, return_index=True)[1]]
+        was_zero = is_zero[moves.origins[rows]]
+        ranks = random.random((len(rows), len(self._lead))) + (was_zero @ self._directions.T != 0)
+        most = RANDOM_LINES if rng else MOST_LINES
+        origins, moved = self._along(moves.points[rows], ranks, most, random)
+        is_new = (was_zero[origins] & (moved != 0)).any(axis=1)
+        return Moves(moves.origins[rows][origins[is_new]], moved[is_new])
 
     def hop(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The points, each after one random move if it finds one."""
@@ -106,6 +127,16 @@ class Mover:
         directions = self._directions[lines[rows]]
         moved = self.tidy(points[origins[rows]] + steps[:, None] * directions, directions != 0)
         is_feasible = feasible.contains(moved)
+        if feasible.curved:
+            # Each way along a range's line, the first stop beyond a curved rule goes onto it.
+            out = np.flatnonzero(~is_feasible & feasible.is_range[lead[rows]])
+            out = out[feasible.flat.contains(moved[out])]
+            out = out[np.abs(steps[out]).argsort(kind="stable")]
+            out = out[np.unique(2 * rows[out] + (steps[out] > 0), return_index=True)[1]]
+            start = points[origins[rows[out]]]
+            moved[out] = self.tidy(feasible.crossing(start, moved[out]), directions[out] != 0)
+            has_moved = (np.abs(moved[out] - start) > 1e-6 * feasible.width).any(axis=1)
+            is_feasible[out] = has_moved & feasible.contains(moved[out])
         return Moves(origins[rows][is_feasible], moved[is_feasible])
 
     def _is_open(self, heights: np.ndarray) -> np.ndarray:
@@ -163,12 +194,13 @@ def _marks(feasible: FeasibleSet, extent: Extent, column: int) -> np.ndarray:
     marks = marks[(marks >= low - axis.tolerance) & (marks <= high + axis.tolerance)]
     if len(marks) < RANGE_STEPS // 2:
         marks = np.linspace(low, high, RANGE_STEPS + 1)
-    return np.unique(axis.neat(np.r_[axis.low, marks, axis.refuges, axis.high]))
+    zero = [0.0] if feasible.is_counted[column] else []
+    return np.unique(axis.neat(np.r_[axis.low, marks, axis.refuges, zero, axis.high]))
 
 
 def _fences(feasible: FeasibleSet, stops: np.ndarray) -> np.ndarray:
-    """Factors × marks: the marks next to a forbidden range, where a feasible interval ends."""
-    is_fence = np.zeros(stops.shape, bool)
+    """Factors × marks: those next to a forbidden range, and the zeros that `at_most` counts."""
+    is_fence = feasible.is_counted[:, None] & (stops == 0)
     for rule in feasible.forbidden:
         for column in map(feasible.columns.__getitem__, rule.terms):
             is_covered = rule.covers(feasible.axes[column], stops[column])

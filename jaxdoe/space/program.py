@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jaxdoe.space.solver import Constraint
 
 # For points that a constraint leaves only just outside a forbidden range.
-_LEAST_CLEARANCE = 4 * TOLERANCE
+LEAST_CLEARANCE = 4 * TOLERANCE
 # Walls are magnified so that the solver's absolute tolerance is no looser than theirs.
 _MAGNIFIED = 1e3
 _ATTEMPTS = 100
@@ -31,11 +31,13 @@ class Extent(NamedTuple):
 class Program:
     """Its variables lie in [0, 1]: the scaled factors, a margin, then binary indicators.
 
-    Solutions keep `clearance` from forbidden ranges, or less if none can.
+    Solutions keep `clearance` from forbidden ranges, or less if none can. Curved rules are left
+    out.
     """
 
     def __init__(self, feasible: FeasibleSet, clearance: float = CLEARANCE) -> None:
-        self.feasible, self._clearance = feasible, clearance
+        self.feasible = feasible = feasible.flat
+        self._clearance = clearance
         self._margin = len(feasible.axes)
         self._size = self._margin + 1
         self._rows: list[tuple[dict[int, float], float, float]] = []
@@ -43,6 +45,9 @@ class Program:
         for rule in feasible.forbidden:
             ways_out = [way for name in rule.terms for way in self._ways_out(rule, name)]
             self._rows.append((dict.fromkeys(ways_out, 1.0), 1, np.inf))
+        for counted, most in feasible.at_most:
+            zeros = [self._zero(column) for column in counted.tolist()]
+            self._rows.append((dict.fromkeys(zeros, 1.0), len(zeros) - most, np.inf))
         self._involves_range = feasible.walls.matrix[:, feasible.is_range].any(axis=1)
 
     def any_point(self) -> np.ndarray:
@@ -114,8 +119,8 @@ class Program:
             if len(point) or not is_on.any():
                 return point
             constraints.append((is_on[None] * 1.0, 0, is_on.sum() - 1))
-        if self.feasible.forbidden and self._clearance > _LEAST_CLEARANCE:
-            return Program(self.feasible, _LEAST_CLEARANCE)._solve(cost, room)
+        if self.feasible.forbidden and self._clearance > LEAST_CLEARANCE:
+            return Program(self.feasible, LEAST_CLEARANCE)._solve(cost, room)
         return self._point(None)
 
     def _point(self, solution: np.ndarray | None) -> np.ndarray:
@@ -152,6 +157,14 @@ class Program:
         self._rows += [(dict.fromkeys(indicators, 1.0), 1, 1), ({column: -1.0} | scaled, 0, 0)]
         return np.array(indicators)
 
+    def _zero(self, column: int) -> int:
+        """An indicator that is on only where this factor is zero."""
+        axis, (indicator,) = self.feasible.axes[column], self._indicators(1)
+        zero = -axis.low / axis.width
+        self._rows.append(({column: 1, indicator: 1 - zero}, -np.inf, 1))
+        self._rows.append(({column: 1, indicator: -zero}, 0, np.inf))
+        return indicator
+
     def _ways_out(self, rule: Forbidden, name: str) -> list[int]:
         """Indicators that are on only where this factor escapes the rule."""
         column = self.feasible.columns[name]
@@ -166,33 +179,3 @@ class Program:
         self._rows.append(({column: 1, below: 2}, -np.inf, low + 2))
         self._rows.append(({column: 1, above: -2}, high - 2, np.inf))
         return [below, above]
-
-
-def fixed_values(feasible: FeasibleSet) -> dict[str, float]:
-    """The factors that the rules leave only one value, with that value. An empty set is refused."""
-    values = {}
-    for _, part in feasible.split():
-        if part.rules:
-            if not len(point := Program(part).any_point()):
-                raise _conflict(part)
-            for j in np.flatnonzero(Program(part, _LEAST_CLEARANCE).fixed(point)):
-                axis = part.axes[j]
-                values[axis.name] = float(axis.neat(point[0, j]) if axis.is_range else point[0, j])
-    return values
-
-
-def _conflict(feasible: FeasibleSet) -> ValueError:
-    """The error for an empty set. It names rules that conflict, and that are all needed to."""
-    rules = feasible.rules
-    for label in dict.fromkeys(rule.label for rule in rules):
-        others = tuple(rule for rule in rules if rule.label != label)
-        if not len(Program(FeasibleSet(feasible.axes, others)).any_point()):
-            rules = others
-    labels = list(dict.fromkeys(rule.label for rule in rules))
-    involved = [axis for axis in feasible.axes if any(axis.name in rule.terms for rule in rules)]
-    values = "; ".join(f"{axis.name}: {axis}" for axis in involved[:8])
-    return ValueError(
-        f"The space is empty: no point satisfies {' together with '.join(labels)}. Relax "
-        f"{'it' if len(labels) == 1 else 'one of them'}, or widen the factors "
-        f"({values}{'; ...' if involved[8:] else ''})."
-    )

@@ -34,7 +34,9 @@ def conical_product(feasible: FeasibleSet) -> Rule | None:
     from scipy.special import roots_jacobi
 
     size = len(feasible.axes)
-    if feasible.mixture is None or len(feasible.mixture.components) < size or feasible.forbidden:
+    if feasible.mixture is None or len(feasible.mixture.components) < size:
+        return None
+    if len(feasible.rules) > len(feasible.linear):
         return None
     order = min(int(MOST_NODES ** (1 / (size - 1))), RANGE_NODES)
     if (
@@ -58,5 +60,5 @@ def quasi_monte_carlo(sampler: Sampler) -> Rule:
     from scipy.stats import qmc
 
     rng = np.random.default_rng(0)
-    sobol = qmc.Sobol(len(sampler.feasible.axes), rng=rng)
+    sobol = qmc.Sobol(sampler.dimension, rng=rng)
     return equal_weights(sampler.draw(MOST_NODES, rng, sobol.random))

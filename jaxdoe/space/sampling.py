@@ -14,8 +14,11 @@ LEAST_ACCEPTANCE = 0.01
 _TRIALS = 2**13
 _CHAINS = 1024
 _SLIVER = 0.011
+_SHRINKINGS = 30
+_PARTICLES, _SURVIVORS, _MOST_ROUNDS, _PATIENCE = 512, 0.25, 200, 5
 
 Proposal = Callable[[np.ndarray], np.ndarray]
+Allowed = Callable[[np.ndarray], np.ndarray]
 
 
 class Sampler:
@@ -29,6 +32,8 @@ class Sampler:
         from scipy.linalg import qr
 
         self.feasible, self._extent = feasible, extent
+        # A second number for each factor ranks it for a place among the non-zero ones.
+        self.dimension = len(feasible.axes) * (1 + bool(feasible.at_most))
         matrix, is_range = feasible.walls.matrix, feasible.is_range
         gaps = extent.greatest - extent.least
         sides = np.arange(len(feasible.axes))
@@ -52,19 +57,25 @@ class Sampler:
         """
         if self._proposal is None:
             return self._hit_and_run(n, rng, self._has_slivers and not is_rough)
-        size = len(self.feasible.axes)
-        found, count = [np.empty((0, size))], 0
+        size = self.dimension
+        found, count = [np.empty((0, len(self.feasible.axes)))], 0
         while count < n:
             points = self._proposal(cube(_TRIALS) if cube else rng.random((_TRIALS, size)))
             found.append(points[self.feasible.obeys(points)])
             count += len(found[-1])
         return self.feasible.closest(np.vstack(found)[:n])
 
+    @property
+    def finds_points(self) -> bool:
+        """Whether curved rules leave any room in what the others allow."""
+        return self._proposal is not None or len(self._particles) > 0
+
     @cached_property
     def _proposal(self) -> Proposal | None:
         """The proposal that is accepted most, if that is often enough."""
         proposals = [self._in_box, self._in_simplex] if self.feasible.mixture else [self._in_box]
-        trials = np.random.default_rng(0).random((_TRIALS, len(self.feasible.axes)))
+        proposals = [self._in_faces] if self.feasible.at_most else proposals
+        trials = np.random.default_rng(0).random((_TRIALS, self.dimension))
         accepted = [self.feasible.obeys(propose(trials)).mean() for propose in proposals]
         return proposals[np.argmax(accepted)] if max(accepted) >= LEAST_ACCEPTANCE else None
 
@@ -93,44 +104,133 @@ class Sampler:
         points[:, components] = feasible.low[components] + spare(feasible) * broken_stick(left)
         return points
 
+    def _in_faces(self, cube: np.ndarray) -> np.ndarray:
+        """Factors get to be non-zero in a random order, for as long as `at_most` allows."""
+        feasible, rows = self.feasible, np.arange(len(cube))
+        shares, ranks = np.hsplit(cube, 2)
+        is_on = np.zeros(ranks.shape, bool)
+        counts = np.zeros((len(cube), len(feasible.at_most)), int)
+        members = np.transpose([np.isin(range(ranks.shape[1]), js) for js, _ in feasible.at_most])
+        for j in ranks.argsort(axis=1).T:
+            is_on[rows, j] = (counts + members[j] <= [k for _, k in feasible.at_most]).all(axis=1)
+            counts += members[j] & is_on[rows, j, None]
+        points = np.column_stack([a.quantile(shares[:, j]) for j, a in enumerate(feasible.axes)])
+        if feasible.mixture:
+            # Exponential numbers over their sum are uniform on a simplex.
+            parts = list(feasible.mixture.components)
+            amounts = -np.log1p(-shares[:, parts]) * is_on[:, parts]
+            amounts /= np.maximum(amounts.sum(axis=1, keepdims=True), 1e-300)
+            points[:, parts] = feasible.low[parts] + spare(feasible) * amounts
+        return np.where(is_on, points, 0.0)
+
+    @cached_property
+    def _particles(self) -> np.ndarray:
+        """Points within curved rules that leave too little for rejection, or none if none is found.
+
+        In each round, those that break the rules least multiply and spread, and never get worse.
+        """
+        feasible, rng = self.feasible, np.random.default_rng(0)
+        points = Sampler(feasible.flat, self._extent).draw(_PARTICLES, rng)
+        # Each rule is measured against its own size, so that units do not matter.
+        sizes = [np.abs(feasible.excess(rule, points)) for rule in feasible.curved]
+        units = [np.median(s[s < np.inf]) or 1.0 if s.min() < np.inf else 1.0 for s in sizes]
+
+        def excess(points: np.ndarray) -> np.ndarray:
+            pairs = zip(feasible.curved, units, strict=True)
+            return np.max([feasible.excess(rule, points) / unit for rule, unit in pairs], axis=0)
+
+        def allowed(points: np.ndarray) -> np.ndarray:
+            return feasible.flat.obeys(points) & (excess(points) <= level)
+
+        level, idle = np.inf, 0
+        for _ in range(_MOST_ROUNDS):
+            excesses = excess(points)
+            if feasible.obeys(points).mean() >= _SURVIVORS or idle == _PATIENCE:
+                break
+            lower = np.quantile(excesses, _SURVIVORS, method="lower")
+            lower = min(lower, excesses[excesses < level].max(initial=excesses.min()))
+            level, idle = lower, 0 if lower < level * (1 - 1e-4) else idle + 1
+            points = rng.choice(points[excesses <= level], _PARTICLES)
+            points = self._walk(points, 2 * len(feasible.axes), self._has_slivers, allowed, rng)
+        points = points[feasible.obeys(points)]
+        # Points that have closed in on a corner or a face of the set have found no room.
+        is_wide = np.ptp(feasible.heights(points), axis=0) > 1e-8 if len(points) else False
+        involves_range = feasible.walls.matrix[:, feasible.is_range].any(axis=1)
+        has_room = involves_range & (self._extent.greatest - self._extent.least > 1e-6)
+        has_room[: len(feasible.axes)] &= ~feasible.is_counted
+        return points if (is_wide | ~has_room).all() else points[:0]
+
     def _hit_and_run(self, n: int, rng: np.random.Generator, in_slivers: bool) -> np.ndarray:
         """Many chains at once. Every move is symmetric, so they settle on the uniform law."""
-        feasible, size = self.feasible, len(self.feasible.axes)
+        feasible, size, chains = self.feasible, len(self.feasible.axes), min(n, _CHAINS)
+        if feasible.curved:
+            points = rng.choice(self._particles, chains)
+        elif in_slivers or feasible.at_most:
+            points = rng.choice(self._extent.vertices, chains)
+        else:
+            points = np.repeat(Program(feasible).centre(self._extent), chains, axis=0)
+        found: list[np.ndarray] = []
+        while len(found) * chains < n:
+            steps = 3 * size if found else 100 + 30 * size
+            found.append(points := self._walk(points, steps, in_slivers, feasible.obeys, rng))
+        return feasible.closest(np.vstack(found)[:n])
+
+    def _walk(
+        self,
+        points: np.ndarray,
+        steps: int,
+        in_slivers: bool,
+        allowed: Allowed,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        feasible = self.feasible
         moves: list[tuple[Callable[..., np.ndarray], np.ndarray]] = [
             (self._slide, np.flatnonzero(feasible.is_range & (self._gaps > 1e-10))),
             (self._jump, np.flatnonzero(~feasible.is_range)),
         ]
-        if in_slivers:
-            points = rng.choice(self._extent.vertices, min(n, _CHAINS))
+        if in_slivers or feasible.at_most:
             moves += [(self._follow, np.arange(len(self._lines))), (self._shuffle, np.arange(2))]
-        else:
-            points = np.repeat(Program(feasible).centre(self._extent), min(n, _CHAINS), axis=0)
-        found: list[np.ndarray] = []
-        while len(found) * len(points) < n:
-            for _ in range(3 * size if found else 100 + 30 * size):
-                for move, sides in moves:
-                    if len(sides):
-                        moved = move(points, rng.choice(sides, (2, len(points))), rng)
-                        points = np.where(feasible.obeys(moved)[:, None], moved, points)
-            found.append(points)
-        return feasible.closest(np.vstack(found)[:n])
+            moves += [(self._swap, counted) for counted, _ in feasible.at_most]
+        for _ in range(steps):
+            for move, sides in moves:
+                if len(sides):
+                    moved = move(points, rng.choice(sides, (2, len(points))), rng)
+                    if move in (self._slide, self._follow):
+                        moved = self._on_chords(points, moved, allowed, rng)
+                    points = np.where(allowed(moved)[:, None], moved, points)
+        return points
 
     def _slide(self, points: np.ndarray, sides: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Anywhere on the chord along a random blend of two edges of the box."""
+        """Directions: random blends of two edges of the box."""
         blend = rng.standard_normal(sides.shape) * self._gaps[sides]
-        return self._on_chords(points, np.einsum("sp,spf->pf", blend, self._edges[sides]), rng)
+        return np.einsum("sp,spf->pf", blend, self._edges[sides])
 
     def _follow(
         self, points: np.ndarray, lines: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Along a line that changes few factors, and so can stay within a thin piece."""
-        return self._on_chords(points, self._lines[lines[0]], rng)
+        """Directions that change few factors, and so can stay within a thin piece."""
+        return self._lines[lines[0]]
 
     def _on_chords(
-        self, points: np.ndarray, directions: np.ndarray, rng: np.random.Generator
+        self, points: np.ndarray, directions: np.ndarray, allowed: Allowed, rng: np.random.Generator
     ) -> np.ndarray:
-        chord = self.feasible.chord(self.feasible.heights(points), self.feasible.slopes(directions))
-        return points + rng.uniform(*chord)[:, None] * directions
+        """Anywhere on the chords. A step that crosses a curved rule cuts its chord short there."""
+        feasible, pending = self.feasible, np.arange(len(points))
+        least, greatest = feasible.chord(feasible.heights(points), feasible.slopes(directions))
+        steps = rng.uniform(least, greatest)
+        for _ in range(_SHRINKINGS * bool(feasible.curved)):
+            tried = points[pending] + steps[pending, None] * directions[pending]
+            if not len(pending := pending[~allowed(tried) & feasible.flat.obeys(tried)]):
+                break
+            least, greatest = np.where(steps < 0, (steps, greatest), (least, steps))
+            steps[pending] = rng.uniform(least[pending], greatest[pending])
+        return points + steps[:, None] * directions
+
+    def _swap(self, points: np.ndarray, pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Two factors trade amounts, which leads to another choice of the non-zero ones."""
+        rows, moved = np.arange(len(points)), points.copy()
+        moved[rows, pairs] = points[rows, pairs[::-1]]
+        return np.where(self.feasible.contains(moved)[:, None], moved, points)
 
     def _shuffle(
         self, points: np.ndarray, kinds: np.ndarray, rng: np.random.Generator

@@ -34,10 +34,11 @@ class Space:
             numbers for a discrete factor, text for a categorical one. One level fixes a factor.
         mixture: The names of ranges, or of fixed amounts, that sum to `total`.
         total: The sum of the mixture.
-        constraints: Linear comparisons of numeric factors, such as "0.2 <= a + 2*b <= 0.8".
+        constraints: Comparisons of numeric factors, such as "0.2 <= a + 2*b <= 0.8" or "a*b <= 4".
         forbidden: Combinations that must not occur. Each is a dict from a factor to a level, a
             list of levels, or a range (low, high) that includes its ends.
         steps: For a range that can be set only in steps from its low end, their size.
+        at_most: Pairs (k, names): at most k of these factors are non-zero in a run.
 
     >>> space = Space(
     ...     {"temperature": (300, 400), "catalyst": ["A", "B"]},
@@ -62,8 +63,11 @@ class Space:
         constraints: Sequence[str] = (),
         forbidden: Sequence[Mapping[str, Settings | float | str]] = (),
         steps: Mapping[str, float] | None = None,
+        at_most: Sequence[tuple[int, Sequence[str]]] = (),
     ) -> None:
-        declared = read_feasible_set(factors, mixture, total, constraints, forbidden, steps)
+        declared = read_feasible_set(
+            factors, mixture, total, constraints, forbidden, steps, at_most, None
+        )
         object.__setattr__(self, "domain", Domain(declared))
 
     @classmethod
