@@ -84,8 +84,13 @@ def spread(
                 search.take(np.array([row]))
     if search.left:
         bound = assigned(search.bound(sketches, 0), np.flatnonzero(~search.available), -np.inf)
-        search.narrow(np.arange(len(bound)), sketches, bound, _BELOW_ANY_DISTANCE)
+        rows = np.arange(len(bound), dtype=np.int32 if len(bound) < 2**31 else int)
+        search.narrow(rows, sketches, bound, _BELOW_ANY_DISTANCE)
     return np.array(search.picks)
+
+
+def _lowered(bound: Values, newer: Values) -> Values:
+    return jnp.minimum(bound, newer) if is_resident(bound) else np.minimum(bound, newer, out=bound)
 
 
 class _Spread:
@@ -168,8 +173,10 @@ class _Spread:
                 bound = self._break_tie(rows, bound)
             if self.left:
                 newer = self.distance(exact, known) if exact else self.bound(sketches, known)
-                bound = bound.__array_namespace__().minimum(bound, newer)
-                at = np.searchsorted(rows, self.picks[picked:]).clip(max=len(rows) - 1)
+                bound = _lowered(bound, newer)
+                # Of another type, the picks would have NumPy convert all the rows.
+                at = rows.searchsorted(np.array(self.picks[picked:], rows.dtype))
+                at = at.clip(max=len(rows) - 1)
                 bound = assigned(bound, at[~self.available[rows[at]]], -np.inf)
 
     def _cut(self, bound: Values, last: bool) -> float:
@@ -190,7 +197,7 @@ class _Spread:
             return np.inf
         counts, distances = np.log(self.history).T
         halving = distances[-1] - np.interp(counts[-1] - np.log(2), counts, distances)
-        return 0.95 * np.exp(distances[-1] + halving * np.log2(1 + self.left / self.count))
+        return 0.9 * np.exp(distances[-1] + halving * np.log2(1 + self.left / self.count))
 
     def _break_tie(self, rows: np.ndarray, distance: Values) -> Values:
         level = float(distance.max()) * (1 - self.tolerance)
