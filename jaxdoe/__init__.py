@@ -8,6 +8,8 @@ from jaxdoe.runtime import forks as _forks  # noqa: F401
 
 if TYPE_CHECKING:
     from jaxdoe import core as core
+    from jaxdoe.analysis.compare import Comparison as Comparison
+    from jaxdoe.analysis.compare import compare as compare
     from jaxdoe.analysis.evaluate import Report as Report
     from jaxdoe.analysis.evaluate import evaluate as evaluate
     from jaxdoe.analysis.fit import Fit as Fit
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `jaxdoe --help` does not wait for JAX.
 _HOMES = {
+    "compare": "analysis.compare",
+    "Comparison": "analysis.compare",
     "evaluate": "analysis.evaluate",
     "fit": "analysis.fit",
     "Fit": "analysis.fit",
