@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jaxdoe.analysis.mixed import MixedModel, anticipated
 from jaxdoe.model.model import Model, build_model
+from jaxdoe.problem.blocks import whitened
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.rank import significant
@@ -18,19 +20,60 @@ class Estimates:
     """Least squares on X, which holds the model's coded terms and then the block effects.
 
     `covariance` is the pseudo-inverse of XᵀX; it is a covariance for the `estimable` terms only.
+    For runs in whole plots, `matrix` is V^(−1/2)X, and `mixed` is their model on the `axes` that
+    can be estimated.
     """
 
     matrix: np.ndarray
     covariance: np.ndarray
     estimable: np.ndarray
     residual_freedom: int
+    axes: np.ndarray
+    mixed: MixedModel | None = None
 
     @classmethod
     def of(cls, matrix: np.ndarray) -> "Estimates":
         _, singular, axes = np.linalg.svd(matrix, full_matrices=False)
         axes = axes[significant(singular)]
         covariance = axes.T / singular[: len(axes)] ** 2 @ axes
-        return cls(matrix, covariance, (axes**2).sum(0) > 1 - _ZERO, len(matrix) - len(axes))
+        return cls(matrix, covariance, (axes**2).sum(0) > 1 - _ZERO, len(matrix) - len(axes), axes)
+
+    def in_plots(self, plots: np.ndarray, ratio: float) -> "Estimates":
+        """Generalised least squares, for the same runs in these whole plots."""
+        own = Estimates.of(whitened(self.matrix, plots, ratio))
+        if not own.residual_freedom or not len(own.axes):
+            return own
+        return replace(own, mixed=anticipated(self.matrix @ own.axes.T, plots, ratio))
+
+    def freedom(self, terms: np.ndarray) -> float:
+        """The denominator's degrees of freedom in the test of these terms; NaN if it has none."""
+        if not self.residual_freedom or not self.estimable[terms].all():
+            return np.nan
+        if self.mixed is None:
+            return self.residual_freedom
+        return self.mixed.joint_freedom(self.axes.T[terms])
+
+
+def standard_errors(estimates: Estimates, model: Model) -> dict[str, float]:
+    """In units of σ: of a polynomial's coded coefficients, else of those in the user's units."""
+    count = len(model.names)
+    variances = np.diag(estimates.covariance)[:count]
+    if not model.is_polynomial:
+        coding = model.to_coded
+        if model.stack:
+            coding = model.typical(np.broadcast_to(coding, (model.stack[0], count, count))[None])
+        variances = np.diag(coding @ estimates.covariance[:count, :count] @ coding.T)
+    errors = np.where(estimates.estimable[:count], np.sqrt(variances), np.inf)
+    return dict(zip(model.names, errors.tolist(), strict=True))
+
+
+def freedoms(estimates: Estimates, model: Model) -> dict[str, float]:
+    """The denominator's degrees of freedom in the test of each written term."""
+    effects = np.array(model.effects)
+    return {
+        name: estimates.freedom(np.flatnonzero(effects == name))
+        for name in dict.fromkeys(model.effects)
+    }
 
 
 def inflation(estimates: Estimates, model: Model) -> dict[str, float]:
@@ -58,15 +101,15 @@ def power(
     """
     from scipy.special import fdtri, ncfdtr
 
-    model, freedom = candidates.model, estimates.residual_freedom
+    model = candidates.model
     units = np.ones(len(model.names))
     if not model.is_polynomial:
         spans = np.ptp(sample_terms(candidates), axis=0)
         units = np.where(spans > _ZERO, spans / 2, 1)
     chances = {}
-    for name in dict.fromkeys(model.effects):
+    for name, freedom in freedoms(estimates, model).items():
         own = np.flatnonzero(np.array(model.effects) == name)
-        if not freedom or not estimates.estimable[own].all():
+        if np.isnan(freedom):
             chances[name] = np.nan
             continue
         covariance = estimates.covariance[np.ix_(own, own)] * np.outer(units[own], units[own])

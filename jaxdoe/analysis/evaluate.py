@@ -10,22 +10,28 @@ from jaxdoe.analysis.diagnostics import (
     Estimates,
     alias_matrix,
     correlations,
+    freedoms,
     inflation,
     omitted_terms,
     power,
+    standard_errors,
 )
 from jaxdoe.data.checks import listing, one_of, positive_number, probability
+from jaxdoe.data.copies import first_copies
 from jaxdoe.data.types import Labels, TableLike
-from jaxdoe.designs.design import plot_data_of
+from jaxdoe.designs.design import Design, plot_data_of
 from jaxdoe.designs.summary import Proven
 from jaxdoe.model.model import ModelLike
 from jaxdoe.plots import diagnostics
 from jaxdoe.plots.runs import PlotData
-from jaxdoe.problem.blocks import Blocking
+from jaxdoe.problem.blocks import Blocking, whitened
+from jaxdoe.problem.covariates import Units, has_covariates
 from jaxdoe.problem.criteria import CRITERIA, Objective, criterion_name
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.reading import read_problem
 from jaxdoe.problem.runs import PastRuns
+from jaxdoe.problem.specification import Specification
+from jaxdoe.problem.structure import plot_ratio, plots_of
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.search.weights.bound import Proof
 from jaxdoe.space import Space
@@ -49,7 +55,10 @@ class Report(Proven):
         terms: The model's terms, by name.
         variance: The prediction variance fᵀM⁻¹f at 0%, 1%, ..., 100% of the region.
         vif: Each term's variance inflation factor; infinite if the runs cannot estimate it.
+        standard_error: What to expect for each coefficient, in units of σ. Those of a polynomial
+            are for factors coded to [-1, 1].
         power: The chance of detecting each term; NaN if the runs allow no test.
+        freedom: The error degrees of freedom of that test; in whole plots, Satterthwaite's.
         aliasing: How much of each omitted term (a column) goes into each estimate (a row).
         correlation: Between all those terms, over the runs.
     """
@@ -60,7 +69,9 @@ class Report(Proven):
     terms: tuple[str, ...]
     variance: np.ndarray
     vif: Mapping[str, float]
+    standard_error: Mapping[str, float]
     power: Mapping[str, float]
+    freedom: Mapping[str, float]
     aliasing: "pandas.DataFrame"
     correlation: "pandas.DataFrame"
     plot_data: PlotData = field(repr=False)
@@ -85,7 +96,7 @@ class Report(Proven):
         return diagnostics.fraction_of_space(self.variance, label, ax)
 
     def _rows(self) -> list[list[str]]:
-        rows = [["term", "VIF", "power", "largest alias"]]
+        rows = [["term", "VIF", "error", "power", "largest alias"]]
         for term in dict.fromkeys([*self.terms, *self.power]):
             aliases = self.aliasing.reindex([term]).iloc[0].dropna()
             worst = aliases.abs().idxmax() if aliases.any() else None
@@ -93,6 +104,7 @@ class Report(Proven):
                 [
                     term,
                     f"{self.vif[term]:.2f}" if term in self.vif else "",
+                    f"{self.standard_error[term]:.3g}" if term in self.standard_error else "",
                     f"{self.power[term]:.3f}".replace("nan", "no test")
                     if term in self.power
                     else "",
@@ -111,6 +123,9 @@ def evaluate(
     prior: Prior | None = None,
     region: TableLike | Space | None = None,
     blocks: Labels | None = None,
+    whole_plots: Labels | None = None,
+    variance_ratio: float | None = None,
+    covariates: TableLike | None = None,
     replicates: bool | None = None,
     alpha: float = 0.05,
     effect: float = 2.0,
@@ -118,7 +133,8 @@ def evaluate(
     """Measure a design by every criterion, and each term's inflation, aliasing and power.
 
     Args:
-        runs: A table of runs from any source, or a `Design`, which brings its model and blocks.
+        runs: A table of runs from any source, or a `Design`, which brings its model, blocks,
+            whole plots and covariates.
         candidates: A table or a `Space`. It sets the factors, their levels and their coding.
         model: As for `optimal`. Over parameter draws, criteria are geometric means, and the terms
             are judged at the draw nearest the mean.
@@ -127,6 +143,9 @@ def evaluate(
             are those of least squares on the runs alone.
         region: Where predictions matter; by default the candidates.
         blocks: Each run's block, or the name of a column of `runs` that holds it.
+        whole_plots: The same for each run's whole plot, whose offset is random.
+        variance_ratio: The variance of those offsets over σ²; by default the design's, else 1.
+        covariates: The table of units that the runs were chosen from, as for `optimal`.
         replicates: Whether the designs that it is compared with may have them. By default yes in a
             `Space` or if `runs` has some.
         alpha: The level of the tests whose power is given.
@@ -143,6 +162,11 @@ def evaluate(
     if (name := criterion_name(criterion)) not in CRITERIA:
         raise ValueError(f"criterion must be one of {listing(CRITERIA)} here, not a function.")
     with guarded():
+        if covariates is None and isinstance(runs, Design) and runs.covariates is not None:
+            covariates = None if has_covariates(candidates, runs.covariates) else runs.covariates
+        if covariates is not None:
+            units = Units.of(covariates, candidates, Specification.of(model, prior, runs).model)
+            candidates, region = units.crossed(), units.region(region)
         read = read_problem(
             candidates, 1, model, prior, runs, region=region, existing_blocks=blocks, role="runs"
         )
@@ -150,10 +174,26 @@ def evaluate(
         if not len(points):
             raise ValueError("runs has no rows.")
         blocking = Blocking.of(read.existing.blocks)
-        problem = replace(read, existing=PastRuns.of(points[:0]), blocking=blocking)
+        plots, hard = plots_of(runs, whole_plots, points, "whole_plots", "runs"), list[int]()
+        ratio = plot_ratio(variance_ratio, runs, plots is not None)
+        if plots is not None:
+            if blocking.width:
+                raise ValueError("The runs have blocks and whole_plots. Give only one of the two.")
+            blocking = Blocking.random(plots, ratio)
+            if blocking.count < len(points):
+                hard = np.flatnonzero(
+                    (points == points[first_copies(plots[:, None])]).all(0)
+                ).tolist()
+        problem = replace(
+            read, existing=PastRuns.of(points[:0]), blocking=blocking, hard=tuple(hard)
+        )
         plot_data = plot_data_of(pool.table, points[:0], points)
         matrix = blocking.attach(pool.model_matrix(points, "runs"), blocking.labels)
-        estimates = Estimates.of(pool.model.typical(matrix))
+        if plots is None:
+            estimates = plain = Estimates.of(pool.model.typical(matrix))
+        else:
+            plain = Estimates.of(matrix[:, : len(pool.model.names)])
+            estimates = plain.in_plots(plots, ratio)
         regular = prior is not None or estimates.estimable.all()
         basis = problem.basis(matrix) if regular else None
         criteria = {k: 0.0 if kind.higher_is_better else np.inf for k, kind in CRITERIA.items()}
@@ -170,17 +210,18 @@ def evaluate(
         omitted, others = omitted_terms(pool, points)
 
     names = pool.model.names
-    vif = inflation(estimates, pool.model)
+    vif = inflation(plain, pool.model)
     varying = [*vif, *omitted]
-    columns = np.hstack([estimates.matrix[:, [names.index(term) for term in vif]], others])
-    summary = pool.summary()
+    columns = np.hstack([plain.matrix[:, [names.index(term) for term in vif]], others])
+    others = others if plots is None else whitened(others, plots, ratio)
+    summary = pool.summary() | ({} if plots is None else problem.grouping())
     if lost := [name for name, fine in zip(names, estimates.estimable, strict=False) if not fine]:
         summary["aliased"] = f"the runs alone cannot estimate {listing(lost)}"
     summary |= {name: f"{value:.6g}" for name, value in criteria.items()}
     summary["variance"] = "least {:.4g}, median {:.4g}, most {:.4g}".format(*variance[::50])
+    freedom = f"{estimates.residual_freedom:,} residual" if plots is None else "Satterthwaite's"
     summary["power"] = (
-        f"for an effect of {effect:g}σ at level {alpha:g}, with "
-        f"{estimates.residual_freedom:,} residual degrees of freedom"
+        f"for an effect of {effect:g}σ at level {alpha:g}, with {freedom} degrees of freedom"
     )
     if replicates is None:
         repeats = len(np.unique(points, axis=0)) < len(points)
@@ -194,7 +235,9 @@ def evaluate(
         names,
         variance,
         vif,
+        standard_errors(estimates, pool.model),
         chances,
+        freedoms(estimates, pool.model),
         pandas.DataFrame(alias_matrix(estimates, others)[: len(names)], list(names), omitted),
         pandas.DataFrame(correlations(columns), varying, varying),
         plot_data,

@@ -7,27 +7,29 @@ that gives the best design yet.
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from jaxdoe.core.criteria import Criterion, Screened
-from jaxdoe.core.information import inverse_factor, weighted
+from jaxdoe.core.criteria import Criterion, Determinant, Screened
+from jaxdoe.core.information import factor_of, information, inverse_factor, weighted
 from jaxdoe.core.numerics import LEVEL, matmul, squared_norms
-from jaxdoe.core.swaps import Swaps
 
 RETURN_BAN, LEAVE_BAN = (4, 18), (1, 4)
 """Good ranges for the bans, in steps."""
 
 _SHORTLIST = 32
+_CLEAR = 1e-7
 
 
 class Supply(NamedTuple):
     """Where and how often each candidate may be used.
 
     A candidate fits only the slots of its `block`. Those with the same `item` are one experiment
-    offered in several blocks, and share their `stock`: how many more times it may be run.
+    offered in several blocks, and share their `stock`: how many more times it may be run. A run may
+    always give way to another of its own item.
     """
 
     stock: Int[Any, " candidates"]
@@ -66,8 +68,8 @@ def exchange(
     criterion: Criterion,
     candidates: Float[Array, "candidates terms"],
     base: Float[Array, "rows terms"],
-    design: Int[Array, " slots"],
-    blocks: Int[Array, " slots"],
+    design: Int[Array, "*groups slots"],
+    blocks: Int[Array, "*groups slots"],
     supply: Supply,
     bans: Bans,
     least_gain: ArrayLike = 1e-10,
@@ -76,26 +78,50 @@ def exchange(
 
     `base` is a square root of the information from a prior and existing runs. `blocks` gives each
     slot's block, or -1 for a slot that is only padding. `vmap` over `design` or `bans` for many
-    chains.
+    chains. If the slots come in groups, the candidates are as many equal parts, and each group
+    tries only its own part.
     """
+    is_grouped, shape = design.ndim == 2, design.shape
+    design, blocks = design.ravel(), blocks.ravel()
     rows, slots = jnp.arange(len(candidates)), jnp.arange(len(design))
+    part = len(rows) * shape[-1] // len(slots)
+
+    def beside(of_slots: Array) -> Array:
+        """For each candidate, the values of the slots that it may enter."""
+        return jnp.repeat(of_slots.reshape(shape), part, 0) if is_grouped else of_slots
+
+    def slot_of(row: Array, column: Array) -> Array:
+        return row // part * shape[-1] + column if is_grouped else column
+
+    def scored(inverse: Array, *runs: Array) -> tuple[Array, Array]:
+        swaps = criterion.swaps(inverse, *runs)
+        return criterion.gains(swaps), criterion.viable(swaps)
+
+    def scored_by_group(inverse: Array, *runs: Array) -> list[Array]:
+        parts = (each.reshape(shape[0], -1, *each.shape[1:]) for each in runs)
+        results = jax.vmap(scored, (None, 0, 0, 0))(inverse, *parts)
+        return [result.reshape(len(rows), -1) for result in results]
 
     def factor_of(design: Array) -> Array:
         return inverse_factor(base, weighted(candidates[design], blocks >= 0))
 
     def step(state: _State, turn: tuple[Array, Array, Array]) -> tuple[_State, None]:
         time, return_ban, leave_ban = turn
-        swaps = criterion.swaps(state.inverse, candidates, candidates[state.design], state.variance)
+        runs, scorer = candidates[state.design], scored_by_group if is_grouped else scored
+        gains, viable = scorer(state.inverse, candidates, runs, state.variance)
         record = state.behind * (1 + least_gain)
-        possible = jnp.where(state.stock > 0, supply.block, -2)[:, None] == blocks
-        possible &= criterion.viable(swaps)
-        free = (state.enters_from <= time)[:, None] & (state.leaves_from <= time)
-        gains = criterion.gains(swaps)
+        is_own = supply.item[:, None] == beside(supply.item[state.design])
+        possible = viable & ((state.stock > 0)[:, None] | is_own)
+        possible &= jnp.where(supply.block < 0, -2, supply.block)[:, None] == beside(blocks)
+        free = (state.enters_from <= time)[:, None] & beside(state.leaves_from <= time)
         if isinstance(criterion, Screened):
-            gains = _measured(criterion, swaps, gains, possible & free)
+            at = _shortlist(gains, possible & free)
+            exact = criterion.paired(state.inverse, candidates[at[0]], runs[slot_of(*at)])
+            gains = jnp.zeros_like(gains).at[at].set(exact)
         allowed = possible & (free | (gains > record)) & (gains > 0)
-        row, slot, gain = _first_best_swap(jnp.where(allowed, gains, 0), record)
+        row, column, gain = _first_best_swap(jnp.where(allowed, gains, 0), record)
 
+        slot = slot_of(row, column)
         old = state.design[slot]
         row = jnp.where(gain > 0, row, old)
         inverse, variance = criterion.swapped(
@@ -141,10 +167,43 @@ def _first_best_swap(gains: Float[Array, "candidates slots"], record: Array) -> 
     return row, slot, gains[row, slot]
 
 
-def _measured(criterion: Screened, swaps: Swaps, estimates: Array, allowed: Array) -> Array:
-    """The exact gains of the most promising swaps, and zero for all others."""
+def _shortlist(estimates: Array, allowed: Array) -> tuple[Array, Array]:
+    """Where the most promising swaps are."""
     ranking = jnp.where(allowed, jnp.nan_to_num(estimates), -jnp.inf).astype(jnp.float32).ravel()
     best = lax.top_k(ranking, min(_SHORTLIST, len(ranking)))[1]
-    rows, slots = jnp.divmod(best, allowed.shape[1])
-    exact = criterion.paired(swaps.inverse, swaps.entering[rows], swaps.leaving[slots])
-    return jnp.zeros_like(estimates).at[rows, slots].set(exact)
+    return jnp.divmod(best, allowed.shape[1])
+
+
+def exchange_plots(
+    criterion: Criterion,
+    base: Float[Array, "rows terms"],
+    offers: Float[Array, "plots offers size terms"],
+    items: Int[Array, "plots offers size"],
+    possible: Bool[Array, "plots offers"],
+    turns: Int[Array, " turns"],
+) -> Int[Array, " plots"]:
+    """Each plot's offer, after the plots of `turns` have each taken their best `possible` one.
+
+    A plot starts with its first offer. No two plots take the same one of the `items` that are not
+    negative. `base` must keep M definite with any plot left out.
+    """
+    plots = jnp.arange(len(offers))
+
+    def step(carry: tuple[Array, Array], plot: Array) -> tuple[tuple[Array, Array], None]:
+        (matrix, choices), own = carry, offers[plot]
+        rest = matrix - information(own[choices[plot]])
+        if isinstance(criterion, Determinant):
+            whitened = matmul(own, factor_of(rest))
+            inner = jnp.eye(own.shape[1], dtype=own.dtype) + matmul(whitened, whitened.mT)
+            losses = -2 * jnp.log(jnp.diagonal(jnp.linalg.cholesky(inner), 0, 1, 2)).sum(1)
+        else:
+            losses = jax.vmap(lambda runs: criterion(rest + information(runs)))(own)
+        taken = jnp.where((plots != plot)[:, None], items[plots, choices], -1).ravel()
+        clashes = ((items[plot][..., None] == taken) & (taken >= 0)).any((1, 2))
+        losses = jnp.where(possible[plot] & ~clashes & jnp.isfinite(losses), losses, jnp.inf)
+        best = jnp.argmax(losses <= losses.min() + _CLEAR)
+        best = jnp.where(losses[best] < losses[choices[plot]] - _CLEAR, best, choices[plot])
+        return (rest + information(own[best]), choices.at[plot].set(best)), None
+
+    matrix = information(base) + information(offers[:, 0].reshape(-1, offers.shape[-1]))
+    return lax.scan(step, (matrix, jnp.zeros_like(plots)), turns)[0][1]

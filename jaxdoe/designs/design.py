@@ -21,6 +21,7 @@ from jaxdoe.runtime.compiling import platform
 from jaxdoe.search.weights.bound import Proof
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
 
 
@@ -36,8 +37,12 @@ class Design(Proven, Planned):
         efficiency: For a built-in criterion, a proven lower bound against the best design of this
             size. It is computed when first read or printed, and is None for other designs.
         blocks: Each run's block, counting from 0, if blocks were asked for.
+        whole_plots: Each run's whole plot, counting from 0, if whole plots were asked for.
+        variance_ratio: The one that those were chosen for.
+        units: Each run's 0-based position in `covariates`, if those were given.
+        covariates: Those units, with the column that labels them.
         model: The model that it is for, if any. `fit` and `evaluate` default to it, and use the
-            blocks.
+            blocks and whole plots.
     """
 
     indices: np.ndarray | None
@@ -52,6 +57,10 @@ class Design(Proven, Planned):
     value: float | None = None
     blocks: np.ndarray | None = None
     proof: Proof | tuple[float, str] | None = None
+    whole_plots: np.ndarray | None = None
+    variance_ratio: float | None = None
+    units: np.ndarray | None = None
+    covariates: "pandas.DataFrame | None" = None
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -113,6 +122,8 @@ def optimal_design(
     value: float,
     blocks: np.ndarray | None = None,
     prefix: str = "",
+    lines: Mapping[str, str] | None = None,
+    **fields: Any,
 ) -> Design:
     """The same for a criterion, with the proof of its efficiency if it is built in."""
     problem, name = objective.problem, objective.name
@@ -120,6 +131,5 @@ def optimal_design(
         None if callable(objective.given) else Proof(problem.detached(), name, chosen.points, value)
     )
     kind = f"{prefix}{objective.title} design"
-    return design_for(
-        problem, kind, chosen, value, {name: f"{value:.6g}"}, blocks=blocks, proof=proof
-    )
+    lines = {**(lines or {}), name: f"{value:.6g}"}
+    return design_for(problem, kind, chosen, value, lines, blocks=blocks, proof=proof, **fields)

@@ -3,12 +3,17 @@
 import numpy as np
 
 from jaxdoe.data.checks import listing
+from jaxdoe.model.model import ProductModel
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.rank import has_full_rank, negligible, significant, square_root
 
 _SAMPLE = 128
+
+
+class TooFewError(ValueError):
+    """The runs, or their whole plots, are too few for the model."""
 
 
 def spanning_rows(problem: Problem) -> np.ndarray:
@@ -43,21 +48,62 @@ def spanning_rows(problem: Problem) -> np.ndarray:
         rows = np.union1d(rows, [reach.argmax(), *reaching[scattered(len(reaching), 4 * missing)]])
 
 
-def require_enough_runs(problem: Problem) -> None:
-    """Refuse a number of runs that is too small for the terms that the base leaves open."""
-    if problem.has_prior:
-        return
-    model, effects, n = problem.candidates.model, problem.blocking.width, problem.n
+def _known(problem: Problem) -> int:
     singular = np.linalg.svd(problem.base, compute_uv=False)
-    known = int(significant(singular, problem.candidates.noise).sum(-1).min())
-    outputs = model.stack[1] if model.stack else 1
-    if n < (needed := -((known - problem.base.shape[-1]) // outputs)):
+    return int(significant(singular, problem.candidates.noise).sum(-1).min())
+
+
+def runs_needed(problem: Problem) -> int:
+    """The fewest runs that can estimate the terms that the base leaves open."""
+    stack = problem.candidates.model.stack
+    if problem.has_prior:
+        return 0
+    return -((_known(problem) - problem.base.shape[-1]) // (stack[1] if stack else 1))
+
+
+def require_enough_runs(problem: Problem) -> None:
+    model, effects, n = problem.candidates.model, problem.blocking.width, problem.n
+    if n < (needed := runs_needed(problem)):
+        known = _known(problem)
+        if problem.blocking.ratio is not None:
+            effects, known = 0, known - effects
         blocked = f" and {effects} more for the blocks" if effects else ""
         covered = f", of which the existing runs cover {known}" if known else ""
-        raise ValueError(
+        raise TooFewError(
             f"The {model.label} model has {len(model.names)} terms{blocked}{covered}, but n is "
             f"only {n}. Make at least {needed} runs, choose a smaller model, or give a prior."
         )
+
+
+def whole_plot_terms(problem: Problem) -> np.ndarray:
+    """The positions of the terms that are sure to be constant within a whole plot."""
+    model = problem.candidates.model
+    if not isinstance(model, ProductModel):
+        return np.empty(0, int)
+    is_hard = [set(reads) <= set(problem.hard) for reads in model.coding.reads]
+    return np.flatnonzero([all(is_hard[atom] for atom in term) for term in model.coding.monomials])
+
+
+def too_few_plots(problem: Problem, terms: np.ndarray, settings: np.ndarray) -> ValueError:
+    """Why no split-plot design was found, from candidates' `terms` and their hard `settings`."""
+    names, count = problem.candidates.model.names, terms.shape[1]
+    hard = listing(problem.candidates.factors.names[k] for k in problem.hard)
+    within = terms - terms[np.unique(settings, return_index=True)[1][settings]]
+    # What is known already, whatever the plots' effects are.
+    known = problem.base[~problem.base[:, count:].any(1) | problem.base[:, :count].any(1), :count]
+    _, singular, axes = np.linalg.svd(square_root(within, known))
+    between = axes[~significant(singular, problem.candidates.noise)]
+    if (plots := len(np.unique(problem.blocking.plots))) < len(between):
+        blamed = listing(names[k] for k in np.flatnonzero(np.abs(between).max(0) > 1e-6))
+        return TooFewError(
+            f"With {hard} hard to change, only differences between whole plots can estimate "
+            f"{blamed}. That takes at least {len(between)} whole plots, and whole_plots leaves "
+            f"{plots}. Use more plots, choose a smaller model, or give a prior."
+        )
+    return TooFewError(
+        f"No design was found that estimates the model with {hard} fixed in these whole plots. "
+        "Use more or larger plots, choose a smaller model, or give a prior."
+    )
 
 
 def missing_directions(problem: Problem) -> np.ndarray:
@@ -118,7 +164,12 @@ def typical_runs(problem: Problem, spanning: np.ndarray) -> np.ndarray:
 
 def singular_designs(problem: Problem) -> ValueError:
     """The error for when the terms can be estimated in theory, but no design does so."""
-    if problem.blocking.width:
+    if problem.units is not None:
+        return ValueError(
+            "No design that uses each unit at most once can estimate the model. Add units to "
+            "covariates, or choose a smaller model."
+        )
+    if problem.blocking.width and problem.blocking.ratio is None:
         return ValueError("No design separates the model from these blocks. Use fewer blocks.")
     return ValueError(
         "Every design is singular to working precision: the terms are nearly aliased, or the prior "

@@ -1,6 +1,7 @@
 """All that a verb is given, checked and coded."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from jaxdoe.data.checks import shortened
 from jaxdoe.data.matching import spent_rows
 from jaxdoe.problem.availability import Availability
-from jaxdoe.problem.blocks import Blocking
+from jaxdoe.problem.blocks import Blocking, whitened
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.prior import CodedPrior
 from jaxdoe.problem.region import Region
@@ -21,6 +22,10 @@ class Problem:
     """To make `n` more runs among the candidates, in the blocks of `blocking`.
 
     A design has information baseᵀbase + XᵀX, in the coded terms and then the block effects.
+
+    The factors at the positions `hard` keep one setting in each whole plot. For a plot in `held`,
+    it is that of the given run. `known`, if given, stands for the base. With `units`, the
+    candidates are each kind of unit with every setting, and there are `units[kind]` of a kind.
     """
 
     candidates: Candidates
@@ -29,6 +34,11 @@ class Problem:
     blocking: Blocking
     region: Region
     replicates: bool
+    hard: tuple[int, ...] = ()
+    held: Mapping[int, np.ndarray] = field(default_factory=dict)
+    existing_plots: np.ndarray | None = None
+    known: np.ndarray | None = None
+    units: np.ndarray | None = None
 
     @property
     def n(self) -> int:
@@ -41,16 +51,21 @@ class Problem:
     @cached_property
     def base(self) -> np.ndarray:
         """A square root of what the prior and the existing runs tell."""
+        if self.known is not None:
+            return self.known
         blocking, made = self.blocking, self.existing
+        role, kind = ("blocks", "block") if blocking.ratio is None else ("whole_plots", "plot")
         if (
             blocking.width or made.block_count > 1
         ) and not self.candidates.model.shifts_with_blocks:
             raise ValueError(
-                "blocks needs one normal response a run and, for a Nonlinear model, one guess. "
-                "Otherwise make the block a categorical factor of the model."
+                f"{role} needs one normal response a run and, for a Nonlinear model, one guess. "
+                f"Otherwise make the {kind} a categorical factor of the model."
             )
         parts = self.candidates.term_parts(made.rows, "existing")
-        if blocking.width or made.block_count < 2:
+        if blocking.ratio is not None:
+            known = self._known_in_plots(blocking.ratio)
+        elif blocking.width or made.block_count < 2:
             labels = blocking.count + made.blocks
             known = condensed(blocking.attach(terms, labels[rows]) for rows, terms in parts)
         else:
@@ -59,6 +74,15 @@ class Problem:
             known = condensed(np.hstack([old.effects[old.labels[at]], x]) for at, x in parts)
             known = eliminated(known, old.width)
         return square_root(known, *([blocking.widened(self.prior.root)] if self.prior else []))
+
+    def _known_in_plots(self, ratio: float) -> np.ndarray:
+        """The existing runs, in plots of their own, and the prior of the new plots' effects."""
+        made, width = self.existing, self.blocking.width
+        old, terms = Blocking.of(made.blocks), self.candidates.model_matrix(made.rows, "existing")
+        plots = np.arange(len(made)) if self.existing_plots is None else self.existing_plots
+        rows = whitened(np.hstack([old.effects[old.labels], terms]), plots, ratio)
+        effects = np.eye(width, terms.shape[1] + width, terms.shape[1])
+        return np.vstack([self.blocking.widened(eliminated(rows, old.width)), effects])
 
     def basis(self, runs: np.ndarray) -> np.ndarray | None:
         """A triangular T with TTᵀ = M⁻¹ for these rows of X, or None if M is singular."""
@@ -84,13 +108,22 @@ class Problem:
     def unblocked(self, n: int) -> "Problem":
         """For `n` runs in no blocks. That only adds information."""
         made = self.existing
-        if self.blocking.width:
+        if self.blocking.width and self.blocking.ratio is None:
             made = replace(made, blocks=np.zeros(len(made), int))
-        return replace(self, existing=made, blocking=Blocking.none(n))
+        return replace(self, existing=made, blocking=Blocking.none(n), hard=())
 
     def summary(self) -> dict[str, str]:
         lines = self.candidates.summary() | self.existing.summary(self.candidates.domain is None)
-        if self.blocking.width:
-            sizes = list(map(str, np.bincount(self.blocking.labels)))
-            lines["blocks"] = f"of {shortened(sizes)} runs"
+        return lines | self.grouping()
+
+    def grouping(self) -> dict[str, str]:
+        """The lines of a summary about blocks and whole plots."""
+        lines, ratio = {}, self.blocking.ratio
+        sizes = f"of {shortened(list(map(str, np.bincount(self.blocking.labels))))} runs"
+        if ratio is not None:
+            lines["whole plots"] = f"{sizes}, with a variance ratio of {ratio:g}"
+        elif self.blocking.width:
+            lines["blocks"] = sizes
+        if self.hard:
+            lines["hard"] = shortened([self.candidates.factors.names[k] for k in self.hard])
         return lines

@@ -1,5 +1,7 @@
 """One round of exchange chains, on a working set of a few hundred candidates."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from jaxdoe.search.exchange import kernels
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
 from jaxdoe.search.exchange.sources import CandidateSource, Pool
 
-_MOST_SLOTS = 128
+_MOST_SLOTS, _MOST_TIES = 128, 32
 
 
 class Pace(NamedTuple):
@@ -57,9 +59,9 @@ class Offers(NamedTuple):
     gains: np.ndarray
 
 
-def supply(stock: np.ndarray, rows: np.ndarray, blocks: np.ndarray, size: int) -> Supply:
+def supply(stock: np.ndarray, items: np.ndarray, blocks: np.ndarray, size: int) -> Supply:
     """The core's account of these candidates, padded with ones that are never in stock."""
-    return Supply(*(padded(part.T.astype(int), size, -1).T for part in (stock, rows, blocks)))
+    return Supply(*(padded(part.T.astype(int), size, -1).T for part in (stock, items, blocks)))
 
 
 class Chains:
@@ -72,6 +74,7 @@ class Chains:
         layers, slots = prod(scorer.objective.model.stack), scorer.slots_for(len(scorer.labels))
         self.pace = pace_for(source.count * scorer.blocking.count, slots, layers)
         self.slots, self.size = self.pace.slots, self.pace.size
+        self.ties: list[tuple[float, Callable[[], DesignState]]] = []
 
     def offers(self, state: DesignState, pool: Pool, gains: Values) -> Offers:
         """The best of a scored batch: as many as fit in the working set beside the design."""
@@ -79,7 +82,7 @@ class Chains:
         best = leading(gains.ravel(), room + len(state.design) * gains.shape[1])
         positions, blocks = np.divmod(best, gains.shape[1])
         rows, gains = pool.numbers(positions), fetched(gains.ravel(), best)
-        stocked = self.source.left(rows, state.design) > 0
+        stocked = self.source.usable_beside(rows, state.design)
         kept = leading(np.where(stocked, gains, -np.inf), room)
         return Offers(rows[kept], blocks[kept], gains[kept])
 
@@ -112,19 +115,27 @@ class Chains:
             square_root(scorer.problem.base @ state.basis, fixed @ state.basis),
             padded(choices.searchsorted(designs)[turns].T, self.slots).T,
             padded(scorer.labels[moving], self.slots, -1),
-            supply(stock[turns], rows, blocks, self.size),
+            supply(stock[turns], self.source.items(rows), blocks, self.size),
             self._bans(len(designs)),
             scorer.least_gain,
         )
         met, losses, last = map(np.asarray, chains)
-        winner = np.argmax(losses <= losses.min() + scorer.least_gain)
+        winner, *level = np.flatnonzero(~(losses > losses.min() + scorer.least_gain))
 
-        def reached(designs: np.ndarray) -> DesignState:
-            chosen = designs[winner, : len(moving)]
+        def reached(design: np.ndarray) -> DesignState:
+            chosen = design[: len(moving)]
             return scorer.changed(state, moving, rows[chosen], runs[chosen])
 
-        found = reached(met)
-        return reached(last) if best and scorer.best_of(best, found) is best else found
+        found = reached(met[winner])
+        self.ties += [(found.loss, partial(reached, met[chain])) for chain in (winner, *level)]
+        self.ties = sorted(self.ties, key=lambda tie: tie[0])[:_MOST_TIES]
+        return reached(last[winner]) if best and scorer.best_of(best, found) is best else found
+
+    def level_with(self, state: DesignState) -> list[DesignState]:
+        """Designs that chains have met, and that are as good as this one."""
+        return [
+            tie() for loss, tie in self.ties if abs(loss - state.loss) <= self.scorer.least_gain
+        ]
 
     def _bans(self, starts: int) -> Bans:
         """A chain that shares its start with an earlier one may at first use only some rows."""
@@ -146,4 +157,7 @@ class Chains:
             padded(state.runs @ state.basis, scorer.slots_for(n)),
         )
         fitting = offers.blocks[:, None] == scorer.labels
+        items = self.source.items(offers.rows), self.source.items(state.design)
+        in_stock = self.source.left(offers.rows, state.design) > 0
+        fitting &= in_stock[:, None] | (items[0][:, None] == items[1])
         return leading((np.asarray(gains)[: len(entering), :n] * fitting).max(0), self.slots)

@@ -5,6 +5,8 @@ design at hand. Each round draws that set anew from a few thousand. Passes over 
 renew those, and prove at the end that no swap is left.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from jaxdoe.core.criteria import Screened
@@ -13,9 +15,19 @@ from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.exchange.chains import Chains, Offers
+from jaxdoe.search.exchange.menus import on_table
 from jaxdoe.search.exchange.moves import confirm, interchange, leave_lattice
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
-from jaxdoe.search.exchange.sources import CandidateSource, Pool, SpaceSource, TableSource
+from jaxdoe.search.exchange.screening import screening_for
+from jaxdoe.search.exchange.sources import (
+    CandidateSource,
+    CornerSource,
+    Pool,
+    SpaceSource,
+    TableSource,
+    UnitSource,
+)
+from jaxdoe.search.exchange.split_plots import PlotSearch
 from jaxdoe.search.exchange.starts import Starts
 
 _PATIENCE = 2
@@ -36,9 +48,18 @@ def exchange_search(
     spanning = spanning_rows(problem)
     require_enough_runs(problem)
     scorer = SwapScorer(objective)
-    source = TableSource(scorer) if problem.candidates.is_listed else SpaceSource(scorer, random)
+    source: CandidateSource
+    if problem.units is not None:
+        source = UnitSource(scorer, problem.units)
+    else:
+        source = (
+            TableSource(scorer) if problem.candidates.is_listed else SpaceSource(scorer, random)
+        )
     given = None if start is None else scorer.state(start, source.terms_of(start))
-    best = _legs(scorer, source, spanning, effort, random, progress, given)
+    if problem.hard:
+        best = _split_legs(scorer, source, spanning, effort, random, progress)
+    else:
+        best = _legs(scorer, source, spanning, effort, random, progress, given)
     # The order depends on the seed and the runs alone, not on the path that found them.
     design = best.design[np.lexsort([best.design, scorer.labels])]
     shuffled = (
@@ -88,6 +109,54 @@ def _legs(
             best = search.settle(found, portion(report, _WANDERED, 1))
             finished = search.finish(best)
             result = scorer.best_of(result or finished, finished)
+        if given is None and result and (screening := screening_for(source, result)):
+            rivals = [] if leg else screening.constructed(result, search.improve)
+            if not leg and screening.needs_corners():
+                corners = CornerSource(scorer, random)
+                other = _legs(scorer, corners, spanning, 1, random, silent, None)
+                rows = source.numbers_of(corners.points(other.design))
+                rivals.append(search.improve(replace(other, design=rows)))
+            result = screening.least_aliased([result, *rivals, *search.chains.level_with(result)])
+        report(1)
+    assert result is not None
+    return result
+
+
+def _split_legs(
+    scorer: SwapScorer,
+    source: CandidateSource,
+    spanning: np.ndarray,
+    effort: int,
+    random: np.random.Generator,
+    progress: Progress,
+) -> DesignState:
+    """The same for whole plots. They get their settings on a table, which may stand for a space."""
+    table, search, result = source, _Exchange(scorer, source, random), None
+    if not isinstance(table, TableSource):
+        table = TableSource(SwapScorer(on_table(scorer.objective, random)))
+        spanning = spanning_rows(table.scorer.problem)
+    plots = PlotSearch(table, spanning, random)
+    is_whole = table is source or (isinstance(source, SpaceSource) and plots.lists(source.domain))
+
+    def adopted(state: DesignState) -> DesignState:
+        """A design on the table as one of the source, whose region may be watched elsewhere."""
+        if table is source:
+            return state
+        return scorer.state(source.numbers_of(table.points(state.design)), state.runs) or state
+
+    for leg in range(effort):
+        report = portion(progress, leg / effort, (leg + 1) / effort)
+        found = adopted(plots.best(portion(report, 0, _WANDERED)))
+        if not (is_whole and plots.is_thorough):
+            for _ in range(
+                0 if is_whole and plots.menu.is_complete else search.chains.pace.renewals
+            ):
+                search.survey(found)
+                found = search.wander(found, silent)
+            found = search.improve(found)
+        result = scorer.best_of(result or found, found)
+        if screening := screening_for(source, result):
+            result = screening.least_aliased([result, found, *map(adopted, plots.level())])
         report(1)
     assert result is not None
     return result
@@ -101,19 +170,19 @@ class _Exchange:
 
     def offers(self, state: DesignState) -> Offers:
         pool = self.source.nearby(state)
-        return self.chains.offers(state, pool, self.scorer.best_gains(state, pool.chunks))
+        return self.chains.offers(state, pool, self.source.gains(state, pool))
 
     def survey(self, state: DesignState) -> tuple[Pool, Offers]:
         """All that could help, and the best of it."""
         pool = self.source.reachable(state)
-        gains = self.scorer.best_gains(state, pool.chunks)
+        gains = self.source.gains(state, pool)
         self.source.favour(pool, gains)
         return pool, self.chains.offers(state, pool, gains)
 
     def descend(self, states: list[DesignState], offers: Offers) -> DesignState:
         """One round, which returns the first state unless it finds a better one."""
         found = self.scorer.best_of(states[0], self.chains.run(states, offers))
-        return interchange(self.scorer, found)
+        return interchange(self.scorer, self.source, found)
 
     def set_out(self, starts: list[DesignState]) -> DesignState:
         """The first round, with a chain from each start."""
@@ -124,7 +193,8 @@ class _Exchange:
         """Rounds go on from the best design while they improve it, else from where they end."""
         here, rounds = best, self.chains.pace.rounds
         for done in range(rounds):
-            here = interchange(self.scorer, self.chains.run([here], self.offers(here), best))
+            here = self.chains.run([here], self.offers(here), best)
+            here = interchange(self.scorer, self.source, here)
             best = self.scorer.best_of(best, here)
             progress((done + 1) / rounds)
         return best
@@ -154,6 +224,9 @@ class _Exchange:
         if self.scorer.problem.candidates.is_listed and not self.source.is_small:
             found = confirm(self.scorer, self.source, state, self.source.nearby(state))
         return confirm(self.scorer, self.source, state, pool) if found is state else found
+
+    def improve(self, state: DesignState) -> DesignState:
+        return self.finish(self.settle(state))
 
     def finish(self, state: DesignState) -> DesignState:
         """On a space with ranges, leave the lattice. The search itself goes on from `state`."""

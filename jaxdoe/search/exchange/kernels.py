@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from jaxdoe.core import starts
 from jaxdoe.core.criteria import Criterion, Determinant, Eigenvalue, Screened
-from jaxdoe.core.exchange import Chain, Supply, exchange
+from jaxdoe.core.exchange import Chain, Supply, exchange, exchange_plots
 from jaxdoe.core.information import identity_like
 from jaxdoe.core.numerics import matmul, squared_norms
 from jaxdoe.core.swaps import Swaps
@@ -21,6 +21,8 @@ from jaxdoe.runtime.devices import Values
 complete = compiled(jax.vmap(starts.complete, (None, None, 0, None, None, 0)))
 _exchanges = jax.vmap(exchange, (None, None, None, 0, None, Supply(0, None, None), 0, None))
 _chains = {style: compiled(_exchanges, style) for style in ("quick", "lanes", "thorough")}
+plot_chains = compiled(jax.vmap(exchange, (None, 0, None, 0, None, 0, 0, None)), "thorough")
+plot_sweeps = compiled(jax.vmap(exchange_plots, (None, None, 0, 0, 0, None)))
 _STYLES: dict[type, str] = {Determinant: "quick", Eigenvalue: "lanes"}
 
 

@@ -99,8 +99,8 @@ class SwapScorer:
     def view(self, state: DesignState, block: int) -> kernels.View:
         candidates = self.problem.candidates
         own, effects = np.split(state.basis, [len(candidates.model.names)], axis=-2)
-        shift = self.blocking.effects[block] @ effects
-        return kernels.View(candidates.reader, own, shift[..., None, :])
+        shift, scale = self.blocking.effects[block] @ effects, self.blocking.scales(np.array(block))
+        return kernels.View(candidates.reader, scale * own, scale * shift[..., None, :])
 
 
 def best_block(scores: Values) -> Values:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from jaxdoe.core.criteria import Screened
 from jaxdoe.data.copies import first_copies
 from jaxdoe.problem.candidates import Chosen
-from jaxdoe.runtime.chunks import Chunks, leading
+from jaxdoe.runtime.chunks import Chunks, leading, scattered
 from jaxdoe.runtime.devices import Values, assigned, fetched, positions
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer, best_block
 
@@ -27,6 +28,7 @@ class Pool(NamedTuple):
 class CandidateSource(ABC):
     """Candidates, known by number. `count` is how many differ; if `is_small`, all are `nearby`."""
 
+    scorer: SwapScorer
     is_small = False
     count: float = np.inf
 
@@ -37,6 +39,10 @@ class CandidateSource(ABC):
     @abstractmethod
     def terms_of(self, rows: np.ndarray) -> np.ndarray:
         """Their coded terms."""
+
+    @abstractmethod
+    def numbers_of(self, points: np.ndarray) -> np.ndarray:
+        """The candidates that have these factors, or -1 where none has."""
 
     @abstractmethod
     def limits(self, rows: np.ndarray) -> np.ndarray:
@@ -63,8 +69,37 @@ class CandidateSource(ABC):
 
     def left(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
         """How many more runs may be made at each of `rows`, beside `design`."""
-        used = np.sort(design)
-        return self.limits(rows) - (used.searchsorted(rows, "right") - used.searchsorted(rows))
+        used, items = np.sort(self.items(design)), self.items(rows)
+        return self.limits(rows) - (used.searchsorted(items, "right") - used.searchsorted(items))
+
+    def items(self, rows: np.ndarray) -> np.ndarray:
+        """What each of `rows` uses up. Those with the same item share their limit."""
+        return rows
+
+    def usable_beside(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """Which of `rows` may take the place of some run of `design`."""
+        return self.left(rows, design) > 0
+
+    def may_enter(self, rows: np.ndarray, design: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """Whether each of `rows` may take the place of the run in its slot."""
+        allowed = (self.left(rows, design) > 0) | (self.items(rows) == self.items(design[slots]))
+        if self.scorer.problem.hard:
+            allowed &= (self.settings(rows) == self.settings(design)[slots]).all(1)
+        return allowed
+
+    def settings(self, rows: np.ndarray) -> np.ndarray:
+        """Their factors that are hard to change."""
+        return self.points(rows)[:, self.scorer.problem.hard]
+
+    def gains(self, state: DesignState, pool: Pool) -> Values:
+        """The gain of each row's best swap into each block, or -inf if it may not go there."""
+        gains = self.scorer.best_gains(state, pool.chunks)
+        if not self.scorer.problem.hard:
+            return gains
+        offered = self.settings(pool.numbers(np.arange(pool.chunks.count)))
+        plots = self.settings(state.design[np.unique(self.scorer.labels, return_index=True)[1]])
+        fits = np.column_stack([(offered == setting).all(1) for setting in plots])
+        return np.where(fits, gains, -np.inf)
 
 
 class TableSource(CandidateSource):
@@ -85,6 +120,18 @@ class TableSource(CandidateSource):
 
     def terms_of(self, rows: np.ndarray) -> np.ndarray:
         return self.scorer.problem.candidates.terms_of(rows)
+
+    def numbers_of(self, points: np.ndarray) -> np.ndarray:
+        if not len(points):
+            return np.empty(0, int)
+        rows = np.flatnonzero(np.isin(self._digests, _digest(points)) & self.usable)
+        first = first_copies(np.vstack([self.points(rows), points]))[len(rows) :]
+        return np.append(rows, -1)[np.minimum(first, len(rows))]
+
+    @cached_property
+    def _digests(self) -> np.ndarray:
+        chunks = self.scorer.problem.candidates.chunks
+        return np.concatenate([_digest(np.asarray(chunk)) for chunk in chunks])[: chunks.count]
 
     def limits(self, rows: np.ndarray) -> np.ndarray:
         return self.availability.counts[rows]
@@ -129,6 +176,42 @@ class TableSource(CandidateSource):
         return Pool(self.chunks if whole else self.chunks.subset(rows), rows.__getitem__)
 
 
+class UnitSource(TableSource):
+    """A table of every kind of unit with every setting. A run uses up one unit of its kind."""
+
+    def __init__(self, scorer: SwapScorer, stock: np.ndarray) -> None:
+        super().__init__(scorer)
+        self.stock, self.width = stock, self.chunks.count // len(stock)
+
+    def items(self, rows: np.ndarray) -> np.ndarray:
+        return rows // self.width
+
+    def limits(self, rows: np.ndarray) -> np.ndarray:
+        return self.stock[self.items(rows)]
+
+    def usable_beside(self, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+        return self.limits(rows) > 0
+
+    def start_rows(self, typical: DesignState, count: int) -> np.ndarray:
+        """The best rows may all be of a few units, so `count` units join with a few settings."""
+        kinds = np.flatnonzero(self.stock)
+        kinds = np.repeat(kinds[scattered(len(kinds), count)], 2)
+        settings = np.random.default_rng(0).integers(self.width, size=len(kinds))
+        return np.union1d(super().start_rows(typical, count), kinds * self.width + settings)
+
+    def gains(self, state: DesignState, pool: Pool) -> Values:
+        """A kind that is used up can only give its own runs other settings."""
+        gains, scorer = np.array(super().gains(state, pool)), self.scorer
+        rows = pool.numbers(np.arange(len(gains)))
+        gains[spent := np.flatnonzero(self.left(rows, state.design) <= 0)] = -np.inf
+        at, slots = np.nonzero(self.items(rows[spent])[:, None] == self.items(state.design))
+        if len(at):
+            at, blocks = spent[at], scorer.labels[slots]
+            entering = scorer.blocking.attach(self.terms_of(rows[at]), blocks)
+            np.maximum.at(gains, (at, blocks), scorer.paired(state, entering, state.runs[slots]))
+        return gains
+
+
 class SpaceSource(CandidateSource):
     """Offers the points one move away from the design's runs, and numbers those that get used."""
 
@@ -146,6 +229,9 @@ class SpaceSource(CandidateSource):
 
     def terms_of(self, rows: np.ndarray) -> np.ndarray:
         return self.candidates.model_matrix(self.points(rows), "the space")
+
+    def numbers_of(self, points: np.ndarray) -> np.ndarray:
+        return np.where(self.domain.feasible(points), self.enrol(points), -1)
 
     def limits(self, rows: np.ndarray) -> np.ndarray:
         return (
@@ -192,3 +278,25 @@ class SpaceSource(CandidateSource):
             if rows[position] == len(self._points):
                 self._points.append(point)
         return rows
+
+
+class CornerSource(SpaceSource):
+    """Only the points of a space that have each range at one of its ends."""
+
+    def start_rows(self, typical: DesignState, count: int) -> np.ndarray:
+        return np.unique(self.enrol(self._cornered(self._fresh(2 * count))))
+
+    def _pool(self, points: np.ndarray) -> Pool:
+        return super()._pool(self._cornered(points))
+
+    def _cornered(self, points: np.ndarray) -> np.ndarray:
+        low, high = self.candidates.factors.low, self.candidates.factors.high
+        is_inner = self.domain.feasible_set.is_range & (points > low) & (points < high)
+        ends = np.where(self.random.random(points.shape) < 0.5, low, high)
+        return np.where(is_inner, ends, points)
+
+
+def _digest(points: np.ndarray) -> np.ndarray:
+    """A number that equal rows share, and others very seldom do."""
+    bits = (points + 0.0).view(np.uint64)
+    return (bits ^ bits >> 32) @ (np.random.PCG64(0).random_raw(points.shape[1]) | 1)

@@ -57,7 +57,9 @@ class Starts:
         size, slots = bucket(len(runs), 512), bucket(n, 64)
         offered = padded(_widened(runs @ self.basis), size)
         base = _widened(_widened(scorer.problem.base @ self.basis).mT).mT
-        stock = supply(self.source.limits(rows)[positions], positions, blocks, size)
+        stock = supply(
+            self.source.limits(rows)[positions], self.source.items(rows)[positions], blocks, size
+        )
         proposals, slotted = padded(proposals.T, slots, -1).T, padded(labels[order], slots)
         filled, parts = None, []
         for first in range(0, n, _SLOTS_A_CALL):
