@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jaxdoe.analysis.evaluate import evaluate as evaluate
     from jaxdoe.analysis.fit import Fit as Fit
     from jaxdoe.analysis.fit import fit as fit
+    from jaxdoe.analysis.fitted_prior import FittedPrior as FittedPrior
     from jaxdoe.analysis.transfer import TransferredPrior as TransferredPrior
     from jaxdoe.analysis.transfer import transfer as transfer
     from jaxdoe.core.covariance import RBF as RBF
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from jaxdoe.designs.approximate import Weights as Weights
     from jaxdoe.designs.approximate import approximate as approximate
     from jaxdoe.designs.design import Design as Design
+    from jaxdoe.designs.forecast import Forecast as Forecast
+    from jaxdoe.designs.forecast import forecast as forecast
     from jaxdoe.designs.kennard_stone import kennard_stone as kennard_stone
     from jaxdoe.designs.optimal import optimal as optimal
     from jaxdoe.designs.robust import risk as risk
@@ -50,12 +53,15 @@ _HOMES = {
     "Fit": "analysis.fit",
     "Report": "analysis.evaluate",
     "transfer": "analysis.transfer",
+    "FittedPrior": "analysis.fitted_prior",
     "TransferredPrior": "analysis.transfer",
     "Matern32": "core.covariance",
     "Matern52": "core.covariance",
     "RBF": "core.covariance",
     "approximate": "designs.approximate",
     "Design": "designs.design",
+    "Forecast": "designs.forecast",
+    "forecast": "designs.forecast",
     "kennard_stone": "designs.kennard_stone",
     "optimal": "designs.optimal",
     "risk": "designs.robust",

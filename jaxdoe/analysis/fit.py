@@ -15,16 +15,20 @@ from jaxdoe.analysis.inference import anova_of, effects_of
 from jaxdoe.analysis.nonlinear import solved_nonlinear
 from jaxdoe.analysis.optimum import Goal, best_settings
 from jaxdoe.analysis.predictor import Predictor, solved
+from jaxdoe.analysis.process import ProcessPredictor
 from jaxdoe.analysis.views import VIEWS
 from jaxdoe.core.covariance import Kernel
 from jaxdoe.data.checks import one_of, probability
+from jaxdoe.data.table import collected
 from jaxdoe.data.types import Labels, Responses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.estimator import Estimator, read_estimator
 from jaxdoe.problem.model_error import Discrepancy, KernelLike
-from jaxdoe.problem.posterior import Posterior, posterior_of, read_estimator
+from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.process import described_process, surrogate_of
 from jaxdoe.problem.reading import read_observations
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
@@ -59,8 +63,10 @@ class Fit(Summarised):
 
     @property
     def terms(self) -> tuple[str, ...]:
-        """The terms, or a nonlinear model's parameters, by name."""
-        return self._fitted.reader.model.names
+        """The terms, or a nonlinear model's parameters, by name. An averaged process has none."""
+        return (
+            () if self._fitted.predictor.coefficients is None else self._fitted.reader.model.names
+        )
 
     @property
     def coefficients(self) -> np.ndarray:
@@ -79,7 +85,7 @@ class Fit(Summarised):
 
     @property
     def kernel(self) -> Kernel | None:
-        """For `"gp"`, the model error's kernel; else None."""
+        """For `"gp"` with one kernel, that kernel; else None."""
         return self._error.kernel if self._error else None
 
     @property
@@ -223,7 +229,7 @@ def fit(
     *,
     model: ModelLike = None,
     prior: Prior | None = None,
-    estimator: str = "linear",
+    estimator: str | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
     blocks: Labels | None = None,
@@ -231,9 +237,9 @@ def fit(
 ) -> Fit:
     """Fit a model, to predict with it.
 
-    Under a prior the coefficients are (XᵀX + σ²Σ⁻¹)⁻¹(Xᵀy + σ²Σ⁻¹μ). If `transfer` made the prior
-    and its `worth` was not given, the responses first decide that worth and σ², so that a
-    misleading source is outvoted.
+    Under a prior the linear estimator's coefficients are (XᵀX + σ²Σ⁻¹)⁻¹(Xᵀy + σ²Σ⁻¹μ). If
+    `transfer` made the prior and its `worth` was not given, the responses decide how far to trust
+    the source, so that a misleading one is outvoted.
 
     Args:
         runs: A table of the runs, or a `Design`, which brings its model and blocks.
@@ -241,8 +247,9 @@ def fit(
         model: As for `optimal`. By default the prior's, or linear. A `Nonlinear` model is fitted
             by maximum likelihood, or to the posterior's mode, starting from its parameters.
         prior: What is known about the coefficients.
-        estimator: `"linear"` for least squares, or the posterior under a prior. `"gp"` adds the
-            model's error, as a Gaussian process.
+        estimator: `"linear"` for least squares, or the posterior under a prior. `"gp"` for a
+            Gaussian process, which needs no formula and takes any number of runs up to 5,000. It
+            is the default under a transferred prior, unless its `worth` was given.
         kernel: For `"gp"`, as for `robust`.
         noise_variance: For `"gp"`, as for `robust`.
         blocks: Each run's block, or the name of the column that holds it. Each block gets an
@@ -253,37 +260,64 @@ def fit(
     >>> line.coefficients.round(2), line.predict([10]).round(2)
     (array([1.06, 1.96]), array([20.66]))
     """
-    estimator = read_estimator(estimator)
-    if estimator == "linear" and (kernel is not None or noise_variance is not None):
+    runs, count = collected(runs)
+    source, is_told = (
+        getattr(prior, "source", None),
+        kernel is not None or noise_variance is not None,
+    )
+    estimator = "gp" if estimator is None and is_told and source else estimator
+    way = read_estimator(estimator, prior, kernel, noise_variance, count)
+    if way is Estimator.LINEAR and is_told:
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
     degrees = prior.degrees if isinstance(prior, FittedPrior) else np.inf
     with guarded(progress):
-        problem = read_observations(runs, y, model, prior, "runs", blocks)
+        problem = read_observations(
+            runs, y, model, prior, "runs", blocks, way is Estimator.AVERAGED
+        )
         if np.isnan(problem.existing.y).all():
             raise ValueError("y has no responses yet, so there is nothing to fit.")
+        if way is Estimator.AVERAGED:
+            surrogate = surrogate_of(problem.candidates, source, problem.existing)
+            return _result(problem, None, ProcessPredictor.of(surrogate), surrogate.summary(source))
         if problem.candidates.model.is_linear:
             posterior = posterior_of(problem.candidates, problem.prior, problem.existing)
-            return _result(problem, *solved(posterior, estimator, kernel, noise_variance, degrees))
-        if estimator != "linear":
+            return _result(
+                problem, *solved(posterior, way.argument, kernel, noise_variance, degrees)
+            )
+        if way is not Estimator.LINEAR:
             raise ValueError("A Nonlinear model has no model error to fit. Leave estimator out.")
         estimated, predictor = solved_nonlinear(problem, prior, degrees)
         problem = replace(problem, candidates=replace(problem.candidates, model=estimated))
         return _result(problem, None, predictor)
 
 
-def _result(problem: Problem, posterior: Posterior | None, predictor: Predictor) -> Fit:
+def _result(
+    problem: Problem,
+    posterior: Posterior | None,
+    predictor: Predictor,
+    lines: dict[str, str] | None = None,
+) -> Fit:
     """Only a model that is linear in its coefficients has a `posterior`."""
     fitted = FittedModel.of(problem.candidates, problem.existing, predictor)
     error, worth = (posterior.error, posterior.worth) if posterior else (None, None)
     is_normal = predictor.response == "normal"
     summary = problem.candidates.summary() | ({"prior": "as given"} if problem.prior else {})
-    summary |= posterior.summary() if posterior else {}
+    summary |= posterior.summary() if posterior else lines or {}
+    if is_process := predictor.coefficients is None:
+        summary["model"] = described_process(problem.candidates)
     if (count := fitted.runs.block_count) > 1:
         summary["blocks"] = f"{count:,}, with an offset each; the fit is their average"
     if is_normal:
-        noise = f"variance {predictor.noise:.4g}" if predictor.degrees else "unknown"
+        noise = f"variance {predictor.noise:.4g}" if np.isfinite(predictor.noise) else "unknown"
         summary.setdefault("noise", noise)
     kind = "Least-squares" if is_normal else "Maximum-likelihood"
-    kind = "Gaussian-process" if error else "Bayesian" if problem.prior else kind
+    kind = "Gaussian-process" if error or is_process else "Bayesian" if problem.prior else kind
     title = f"{kind} fit to {problem.existing.counted()}"
-    return Fit(worth, title, summary, fitted, error, is_normal and not (error or problem.prior))
+    return Fit(
+        worth,
+        title,
+        summary,
+        fitted,
+        error,
+        is_normal and not (error or is_process or problem.prior),
+    )

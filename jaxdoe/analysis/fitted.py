@@ -73,6 +73,8 @@ class FittedModel:
         return estimates
 
     def require_noise(self) -> None:
+        if np.isnan(self.predictor.noise) and self.predictor.coefficients is None:
+            raise ValueError("One response cannot tell the noise. Add a run, or give a prior.")
         if np.isnan(self.predictor.noise):
             raise ValueError(
                 f"The fit has as many runs as terms ({len(self.reader.model.names)}), so none is "

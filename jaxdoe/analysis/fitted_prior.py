@@ -39,7 +39,6 @@ class FittedPrior(Summarised, Prior):
     _coded: CodedPrior
 
     def coded(self, candidates: Candidates) -> CodedPrior:
-        """The anchors give the map between two codings, and keep the digits that centring does."""
         if self.anchors is None:
             if candidates.model.names != self.terms:
                 raise ValueError(
@@ -47,21 +46,7 @@ class FittedPrior(Summarised, Prior):
                     f"{listing(candidates.model.names)}. Give model=fit.model too."
                 )
             return replace(super().coded(candidates), error=self._coded.error)
-        if candidates.model is self.anchors.model:
-            return self._coded
-        own, other = self.anchors.factors, candidates.factors
-        rows = np.asarray(self.anchors.table.values)
-        moved = np.tile(other.low, (len(rows), 1))
-        for k, name in enumerate(own.names):
-            to = other.names.index(name)
-            moved[:, to] = rows[:, k]
-            if k in own.levels:
-                positions = np.array([other.levels[to].index(level) for level in own.levels[k]])
-                moved[:, to] = positions[rows[:, k].astype(int)]
-        theirs = candidates.model_matrix(moved, "the runs")
-        change = np.linalg.lstsq(self.anchors.model_matrix(rows, "the runs"), theirs, rcond=0)[0]
-        mean = np.linalg.solve(change, self._coded.mean)
-        return replace(self._coded, root=self._coded.root @ change, mean=mean)
+        return self._coded.recoded(self.anchors, candidates)
 
 
 def prior_from(fitted: FittedModel, error: Discrepancy | None) -> FittedPrior:

@@ -1,6 +1,8 @@
 """A prior from older data."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,7 +11,9 @@ from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import positive_number
 from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.summary import Summarised
+from jaxdoe.model.formula import MOST_TERMS
 from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.estimability import observed_root, spanning_rows
 from jaxdoe.problem.model_error import (
@@ -22,18 +26,21 @@ from jaxdoe.problem.model_error import (
     learnt_error,
 )
 from jaxdoe.problem.posterior import Posterior, posterior_of
-from jaxdoe.problem.prior import CodedPrior, Prior
+from jaxdoe.problem.prior import CodedPrior, Prior, Source
+from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.reading import read_observations
+from jaxdoe.problem.region import TableRegion
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
 from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.chunks import Chunks, scattered
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.surrogate.surface import learn_surface
 
 # The drift that is expected by default, as a variance in units of the noise's, averaged over the
 # source. A worth of w expects terms / w.
 _DRIFT = 2
-_TYPICAL_ROWS = 4096
+_TYPICAL_ROWS, _FEW_ROWS = 4096, 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,43 +56,47 @@ class TransferredPrior(Summarised, Prior):
     """
 
     _: KW_ONLY
+    root: np.ndarray
     anchors: Candidates
+    source: Source | None
     response: str | None
     model: ModelLike
     terms: tuple[str, ...]
     worth: float
-    kernel: Kernel
-    residual_variance: float
     title: str
     summary: dict[str, str]
-    _coded: CodedPrior
+    _plane: "_Plane | str"
+    """Or the reason why the source cannot fit the linear model."""
 
-    def __post_init__(self) -> None:
-        # The covariance in the user's units is only a view, too ill-conditioned to be checked.
-        root = self._coded.root @ np.linalg.inv(self.anchors.model.to_coded)
-        object.__setattr__(self, "root", root)
-        Summarised.__post_init__(self)
+    @property
+    def kernel(self) -> Kernel:
+        return self._linear().error.kernel
+
+    @property
+    def residual_variance(self) -> float:
+        return self._linear().error.noise
+
+    def _linear(self) -> "_Plane":
+        if isinstance(self._plane, str):
+            raise ValueError(f'{self._plane} So this prior serves only estimator="gp".')
+        return self._plane
 
     def coded(self, candidates: Candidates) -> CodedPrior:
-        """Both codings span one model, so the anchors give the map between them.
+        plane = self._linear()
+        return replace(plane.prior, error=plane.error).recoded(self.anchors, candidates)
 
-        A way through the user's units would lose the digits that centring keeps.
-        """
-        if candidates.model is self.anchors.model:
-            return self._coded
-        own, other = self.anchors.factors, candidates.factors
-        rows = np.asarray(self.anchors.table.values)
-        moved = np.tile(other.low, (len(rows), 1))
-        for k, name in enumerate(own.names):
-            to = other.names.index(name)
-            moved[:, to] = rows[:, k]
-            if k in own.levels:
-                positions = np.array([other.levels[to].index(level) for level in own.levels[k]])
-                moved[:, to] = positions[rows[:, k].astype(int)]
-        theirs = candidates.model_matrix(moved, "the source")
-        change = np.linalg.lstsq(self.anchors.model_matrix(rows, "the source"), theirs, rcond=0)[0]
-        mean = np.linalg.solve(change, self._coded.mean)
-        return replace(self._coded, root=self._coded.root @ change, mean=mean)
+
+@dataclass(frozen=True)
+class _Plane:
+    """The first paper's prior. Its model error takes long to learn, so that waits until asked."""
+
+    prior: CodedPrior
+    learn: Callable[[], Discrepancy]
+
+    @cached_property
+    def error(self) -> Discrepancy:
+        with guarded():
+            return self.learn()
 
 
 def transfer(
@@ -99,16 +110,17 @@ def transfer(
 ) -> TransferredPrior:
     """Learn a prior for new experiments from older ones, such as those on a previous catalyst.
 
-    The prior is N(β̂, σ²·(rows / worth)·(XᵀX)⁻¹), from the least-squares fit to the source. It also
-    carries the model's error, as a kernel that is fitted to the residuals of up to 512 rows.
+    It holds the source's whole surface, for the estimator `"gp"`. For `"linear"` and for `optimal`
+    it is N(β̂, σ²·(rows / worth)·(XᵀX)⁻¹), from the least-squares fit to the source, if it has one.
 
     Args:
         source: A table of the older runs. Later tables are matched to its factors and levels.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
         model: As for `optimal`, and linear in its coefficients.
         worth: How many new runs the whole source counts for. By default half the number of
-            terms at first, and then whatever the new responses bear out.
-        kernel: The family to learn: `RBF`, `Matern32` or `Matern52`.
+            terms at first, and then whatever the new responses bear out. Giving it makes
+            `"linear"` the default estimator.
+        kernel: The family of the linear model's error: `RBF`, `Matern32` or `Matern52`.
         progress: Called with the share of the work that is done.
 
     >>> x = np.linspace(0, 1, 50)
@@ -119,55 +131,86 @@ def transfer(
     if not is_family(kernel):
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
     with guarded(progress):
-        problem = read_observations(source, y, model, None, "source")
+        problem = read_observations(source, y, model, None, "source", is_averaged=worth is None)
         data, seen = problem.candidates, problem.existing.observed()
-        posterior, count = posterior_of(data, None, seen), len(data.model.names)
-        if posterior.count <= count:
-            raise ValueError(
-                f"source has {len(seen)} responses, and needs more than the model's {count} "
-                "terms to tell the noise. Choose a smaller model, or write a Prior by hand."
-            )
-        root = observed_root(data, posterior.folded[:, :-1], "source")
-        error = _model_error(posterior, root, kernel)
-        if len(seen) < len(data.table):
-            data = data.on(seen.rows)
-        anchors = data.on(
-            seen.rows[
-                spanning_rows(
-                    replace(problem, candidates=data, existing=PastRuns.of(seen.rows[:0]))
-                )
-            ]
-        )
+        if len(seen) < 2:
+            raise ValueError(f"source has {len(seen)} responses, and needs at least two.")
+        summary = data.summary() | {
+            "response": f"mean {seen.y.mean():.4g}, deviation {seen.y.std(ddof=1):.4g}"
+        }
+        data = data.on(seen.rows) if len(seen) < len(data.table) else data
+        posterior, surface = posterior_of(data, None, seen), None
+        plane: _Plane | str
+        try:
+            anchors, plane = _plane(posterior, worth, kernel)
+        except ValueError as error:
+            if worth is not None:
+                raise
+            anchors, plane = data.on(seen.rows[scattered(len(seen), _FEW_ROWS)]), str(error)
+        if worth is None and np.ptp(seen.y):
+            y = posterior.blocking.levelled(seen.y) if posterior.blocking.width else seen.y
+            spare = (*data.left_out, *filter(None, [seen.response]))
+            surface = Source(learn_surface(seen.rows, y, data.factors), data.factors, spare)
+            summary["surface"] = "kept whole; the new runs decide what has changed"
 
-        adaptive = _adaptive(anchors, root) if worth is None else None
-
-    runs = float(count / _DRIFT if worth is None else worth)
-    coded = CodedPrior(
-        root * np.sqrt(runs / len(seen)),
-        posterior.mean,
-        posterior.variance,
-        runs,
-        adaptive,
-        error,
+    mean, covariance, root, variance, runs = (
+        np.empty(0),
+        np.empty((0, 0)),
+        np.empty((0, 0)),
+        np.nan,
+        np.nan,
     )
-    spread = data.model.to_coded @ np.linalg.inv(coded.root)
-    how = "until responses say otherwise" if worth is None else "as given"
-    lines = {"worth": f"{runs:.3g} runs ({how})", "residuals": f"variance {posterior.variance:.4g}"}
+    summary["linear model"] = "cannot be fitted to the source"
+    if isinstance(plane, _Plane):
+        coded, to_coded = plane.prior, data.model.to_coded
+        spread, variance, runs = (
+            to_coded @ np.linalg.inv(coded.root),
+            coded.variance,
+            coded.worth or 0,
+        )
+        mean, covariance = to_coded @ coded.mean, variance * spread @ spread.T
+        root, how = (
+            coded.root @ np.linalg.inv(to_coded),
+            "at first" if worth is None else "as given",
+        )
+        summary["linear model"] = (
+            f"residual deviation {variance**0.5:.4g}; worth {runs:.3g} runs ({how})"
+        )
     return TransferredPrior(
-        data.model.to_coded @ posterior.mean,
-        posterior.variance * spread @ spread.T,
-        posterior.variance,
+        mean,
+        covariance,
+        variance,
+        root=root,
         anchors=anchors,
+        source=surface,
         response=seen.response,
         model=data.model.given,
         terms=data.model.names,
         worth=runs,
-        kernel=error.kernel,
-        residual_variance=error.noise,
         title=f"Prior transferred from {problem.existing.counted()}",
-        summary=data.summary() | lines | error.summary(),
-        _coded=coded,
+        summary=summary,
+        _plane=plane,
     )
+
+
+def _plane(
+    posterior: Posterior, worth: float | None, family: type[Stationary]
+) -> tuple[Candidates, _Plane]:
+    """A few rows that span the model, and the prior on its coefficients."""
+    data, rows, count = posterior.candidates, posterior.runs, len(posterior.mean)
+    if posterior.count <= count or len(data.factors.names) >= MOST_TERMS:
+        raise ValueError(
+            f"source has {len(rows)} responses, and needs more than the linear model has terms to "
+            "tell the noise. Choose a smaller model, or write a Prior by hand."
+        )
+    root = observed_root(data, posterior.folded[:, :-1], "source")
+    empty = Problem(data, None, PastRuns.of(rows[:0]), Blocking.none(1), TableRegion(data), False)
+    anchors, runs = data.on(rows[spanning_rows(empty)]), count / _DRIFT if worth is None else worth
+    adaptive = _adaptive(anchors, root) if worth is None else None
+    prior = CodedPrior(
+        root * np.sqrt(runs / len(rows)), posterior.mean, posterior.variance, runs, adaptive
+    )
+    return anchors, _Plane(prior, _model_error(posterior, root, family))
 
 
 def _adaptive(anchors: Candidates, root: np.ndarray) -> Adaptive:
@@ -179,19 +222,16 @@ def _adaptive(anchors: Candidates, root: np.ndarray) -> Adaptive:
     )
 
 
-def _model_error(posterior: Posterior, root: np.ndarray, family: type[Stationary]) -> Discrepancy:
-    """What the source's residuals show: a kernel, and how they grow in remote rows."""
-    candidates, rows = posterior.candidates, posterior.runs
+def _model_error(
+    posterior: Posterior, root: np.ndarray, family: type[Stationary]
+) -> Callable[[], Discrepancy]:
+    """The way to learn a kernel from the source's residuals, and how they grow in remote rows."""
+    candidates, rows, factors = posterior.candidates, posterior.runs, posterior.candidates.factors
     residuals = posterior.blocking.levelled(posterior.residuals)
     typical, some = rows[scattered(len(rows), _TYPICAL_ROWS)], scattered(len(rows), MOST_ROWS)
-    error = learnt_error(
-        default_error(family, candidates.factors, typical, posterior.variance, True),
-        (True, True),
-        candidates.factors,
-        (rows[some], candidates.model_matrix(rows[some], "source"), residuals[some]),
-        root / np.sqrt(posterior.variance),
-        Origin.SOURCE,
-    )
-    bulk = Bulk.of(typical, candidates.factors)
-    remoteness = Chunks.over(rows, _TYPICAL_ROWS).map(remoteness_of, bulk)
-    return replace(error, growth=error.growth.observed(remoteness, residuals))
+    guess = default_error(family, factors, typical, posterior.variance, True)
+    remoteness = Chunks.over(rows, _TYPICAL_ROWS).map(remoteness_of, Bulk.of(typical, factors))
+    guess = replace(guess, growth=guess.growth.observed(remoteness, residuals))
+    data = rows[some], candidates.model_matrix(rows[some], "source"), residuals[some]
+    known = root / np.sqrt(posterior.variance)
+    return partial(learnt_error, guess, (True, True), factors, data, known, Origin.SOURCE)

@@ -159,14 +159,32 @@ def fit(
         table = job.rows("predict", np.arange(len(rows)))
         table += job.added(predictions, table)
     else:
-        estimates = {"coefficient": result.coefficients, "standard_error": result.standard_errors}
-        table = job.delivery.columns({"term": result.terms} | estimates)
+        table = job.delivery.columns(_estimates(result) if result.terms else _checks(result))
         summary = summary.partition("\n\n")[0] if job.delivery.prints_table else summary
     job.delivery.send(
         result,
         table,
         summary,
-        coefficients=dict(zip(result.terms, result.coefficients, strict=True)),
+        coefficients=dict(zip(result.terms, result.coefficients, strict=True))
+        if result.terms
+        else None,
         noise_variance=result.noise_variance,
         worth=result.worth,
     )
+
+
+def _estimates(result: "doe.Fit") -> dict[str, object]:
+    return {
+        "term": result.terms,
+        "coefficient": result.coefficients,
+        "standard_error": result.standard_errors,
+    }
+
+
+def _checks(result: "doe.Fit") -> dict[str, object]:
+    """What stands for the coefficients of a fit that has none."""
+    return {
+        "r_squared": [result.r_squared],
+        "cv_rmse": [result.cv_rmse],
+        "noise_variance": [result.noise_variance],
+    }

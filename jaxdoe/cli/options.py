@@ -77,14 +77,15 @@ class ModelError:
     """How the truth may differ from the model.
 
     Attributes:
-        estimator: The model alone, or with its error as a Gaussian process.
+        estimator: The model alone, or a Gaussian process. Default: gp with --source, unless
+            --worth or a kernel is given.
         kernel: The error's family. Default: the source's, else learnt from the responses.
         variance: The error's variance. With --lengthscale it fixes the kernel.
         lengthscale: In the factors' units: one for all, or repeated for each factor in order.
         noise_variance: That of a measurement. Default: it comes from where the kernel does.
     """
 
-    estimator: Literal["linear", "gp"] = "linear"
+    estimator: Literal["linear", "gp"] | None = None
     kernel: Literal["rbf", "matern32", "matern52"] | None = None
     variance: float | None = None
     lengthscale: Annotated[tuple[float, ...], Parameter(show_default=False)] = ()

@@ -32,7 +32,7 @@ def study(
     designs: str = "random,kennard-stone,optimal,robust",
     estimators: str | None = None,
     model: Model = None,
-    draws: int = 1000,
+    draws: int | None = None,
     test: float = 0.4,
     splits: int = 1,
     rmse: float | None = None,
@@ -55,8 +55,9 @@ def study(
         sizes: The numbers of runs to try: a list such as 5,10,25, or 1-50, or 10-50:5 in steps.
         designs: The ones to compare, between commas.
         estimators: Some of least-squares, transfer and gp, between commas. Default: the first,
-            and with --source the second.
-        draws: How many random designs to try for each size and split.
+            and with --source all three.
+        draws: How many random designs to try for each size and split. Default: 1,000, or 100
+            for gp.
         test: The share of the rows to test on, or their number.
         splits: How many times to repeat it all with another split.
         rmse: Say how many runs each design needs to reach this test RMSE.

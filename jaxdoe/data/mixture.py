@@ -15,6 +15,8 @@ WEIGHING = 0.025
 """The share of its total by which a run may miss it, once it is known to be a mixture."""
 
 _SAMPLE = 2000
+# A table with more steady combinations than this is a signal, such as a spectrum.
+_MOST_STEADY = 32
 _sums = compiled(matmul)
 
 
@@ -50,6 +52,8 @@ def _steady_sums(sample: np.ndarray, factors: Factors) -> Iterator[np.ndarray]:
     coded = (sample[:, columns] - sample[:, columns].mean(0)) / spans[columns]
     strengths, directions = np.linalg.eigh(coded.T @ coded / len(coded))
     steady, pivots = directions[:, strengths < WEIGHING**2].T, []
+    if len(steady) > _MOST_STEADY:
+        return
     # Elimination parts the steady combinations into ones that share no column, if there are such.
     for k, row in enumerate(steady):
         pivots.append(pivot := np.abs(row).argmax())

@@ -61,6 +61,13 @@ def read_once(data: Any) -> Any:
     return data if frame is None else frame
 
 
+def collected(data: Any) -> tuple[Any, int]:
+    """A table that is no longer lazy, but otherwise as it was given, and its number of rows."""
+    is_lazy = isinstance(nw.from_native(data, pass_through=True), nw.LazyFrame)
+    table = read_once(data)
+    return table if is_lazy else data, len(table) if hasattr(table, "__len__") else 0
+
+
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """`data` as a frame, if it is a frame or a series of any library."""
     data = data.runs if isinstance(data, HoldsRuns) else data

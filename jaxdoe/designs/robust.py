@@ -1,22 +1,117 @@
 """Runs that predict well although the model is wrong, and the risk that one more run leaves."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from jaxdoe.data.checks import whole_number
 from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.design import Design, design_for
 from jaxdoe.model.model import ModelLike
+from jaxdoe.problem.candidates import Chosen
+from jaxdoe.problem.estimability import missing_directions
+from jaxdoe.problem.estimator import Estimator, read_estimator
 from jaxdoe.problem.model_error import KernelLike
-from jaxdoe.problem.posterior import read_estimator
-from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.prior import Prior, Source
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.process import described_process
 from jaxdoe.problem.reading import read_problem, run_count
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.search.robust.averaged import AveragedRisk, averaged_search
 from jaxdoe.search.robust.driver import robust_search
-from jaxdoe.search.robust.objective import read_risk, survey
+from jaxdoe.search.robust.objective import RiskObjective, read_risk, survey
 from jaxdoe.space import Space
 
-MOST_RUNS = {"linear": 2000, "gp": 500}
+_MOST_RUNS = {Estimator.LINEAR: 2000, Estimator.KRIGING: 500, Estimator.AVERAGED: 2000}
+
+
+class Outlook(NamedTuple):
+    """The `risks` by number of further runs, and the `noise` of a new one; NaN if not known."""
+
+    risks: dict[int, float]
+    noise: float
+    summary: dict[str, str]
+
+    def rmse(self, n: int) -> float:
+        """Against new responses, and so with their noise."""
+        return float(np.sqrt(self.risks[n] + self.noise))
+
+
+@dataclass(frozen=True)
+class RiskRequest:
+    """The arguments that `robust`, `risk` and `forecast` share."""
+
+    candidates: TableLike | Space
+    model: ModelLike
+    prior: Prior | None
+    existing: TableLike | None
+    y: Responses | None
+    kernel: KernelLike
+    noise_variance: float | None
+    given_estimator: str | None
+    region: TableLike | Space | None
+    seed: int
+
+    @property
+    def estimator(self) -> Estimator:
+        return read_estimator(self.given_estimator, self.prior, self.kernel, self.noise_variance)
+
+    def problem(self, n: int, replicates: bool | None) -> Problem:
+        whole_number(self.seed, "seed", 0)
+        if n > (most := _MOST_RUNS[self.estimator]):
+            raise ValueError(
+                f'n is {n:,}, and with estimator="{self.estimator.argument}" the most is {most:,}. '
+                "Choose in batches, with the earlier ones as existing."
+            )
+        return read_problem(
+            self.candidates,
+            n,
+            self.model,
+            self.prior,
+            self.existing,
+            y=self.y,
+            region=self.region,
+            replicates=replicates,
+            is_averaged=self.estimator is Estimator.AVERAGED,
+        )
+
+    def search(self, problem: Problem, progress: Progress) -> tuple[Chosen, Outlook]:
+        """The best runs. The outlook is for none and all of them, or for every number if it can."""
+        if self.estimator is Estimator.AVERAGED:
+            own = AveragedRisk.of(problem, self._source, self.seed)
+            chosen, (risks,) = averaged_search(problem, [own], self.seed)
+            lines, region = (
+                {"model": described_process(problem.candidates)}
+                | own.surrogate.summary(self._source),
+                own.region,
+            )
+            values, noise = (
+                dict(enumerate(risks.tolist())),
+                own.noise if own.surrogate.has_scale else np.nan,
+            )
+        else:
+            objective = self._objective(problem, random := np.random.default_rng(self.seed))
+            chosen, value = robust_search(problem, objective, random, progress)
+            lines, region = objective.posterior.summary(), objective.region
+            is_fit = not missing_directions(problem).size
+            values = {0: objective.value(chosen.points, 0) if is_fit else np.nan, problem.n: value}
+            noise = objective.noise
+        lines |= {"estimator": self.estimator.argument, "region": region.description}
+        return chosen, Outlook(values, noise, lines)
+
+    def survey(self, problem: Problem) -> np.ndarray:
+        if self.estimator is Estimator.AVERAGED:
+            return AveragedRisk.of(problem, self._source, self.seed).survey()
+        return survey(self._objective(problem, np.random.default_rng(self.seed)), problem)
+
+    @property
+    def _source(self) -> Source | None:
+        return self.prior.source if self.prior else None
+
+    def _objective(self, problem: Problem, random: np.random.Generator) -> RiskObjective:
+        return read_risk(problem, self.estimator.argument, self.kernel, self.noise_variance, random)
 
 
 def robust(
@@ -29,7 +124,7 @@ def robust(
     y: Responses | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
-    estimator: str = "linear",
+    estimator: str | None = None,
     replicates: bool | None = None,
     region: TableLike | Space | None = None,
     seed: int = 0,
@@ -53,7 +148,8 @@ def robust(
             function k(X1, X2). By default the prior's, else learnt from the responses if they
             suffice, else one that suits a wide range. A bare class picks the family for those.
         noise_variance: The noise beside that error. By default it comes from where the kernel does.
-        estimator: The one that `fit` will use: `"linear"` or `"gp"`.
+        estimator: The one that `fit` will use: `"linear"` or `"gp"`. By default `"gp"` under a
+            transferred prior, unless its `worth`, a `kernel` or the noise is given.
         replicates: Whether a candidate may be run twice. By default yes in a `Space`, else no.
         region: A table or `Space` where predictions matter; by default the candidates.
         seed: The random seed, for the samples that are taken of a long table and for restarts.
@@ -64,22 +160,17 @@ def robust(
     >>> np.sort(robust(grid, 2, kernel=RBF(1, 0.5), noise_variance=0.01).runs).round(2)
     array([-0.75,  0.75])
     """
-    n, estimator = run_count(n), read_estimator(estimator)
-    if n > MOST_RUNS[estimator]:
-        raise ValueError(
-            f'n is {n:,}, and with estimator="{estimator}" the most is {MOST_RUNS[estimator]:,}. '
-            "Choose in batches, with the earlier ones as existing."
-        )
-    random = np.random.default_rng(whole_number(seed, "seed", 0))
+    request = RiskRequest(
+        candidates, model, prior, existing, y, kernel, noise_variance, estimator, region, seed
+    )
     with guarded(progress) as progress:
-        problem = read_problem(
-            candidates, n, model, prior, existing, y=y, region=region, replicates=replicates
-        )
-        objective = read_risk(problem, estimator, kernel, noise_variance, random)
-        chosen, value = robust_search(problem, objective, random, progress)
-        lines = objective.posterior.summary() | {"estimator": estimator}
-        lines |= {"region": objective.region.description, "risk": f"{value:.6g}"}
-        return design_for(problem, "model-robust design", chosen, value, lines)
+        problem = request.problem(run_count(n), replicates)
+        chosen, outlook = request.search(problem, progress)
+        lines = outlook.summary | {"risk": f"{outlook.risks[problem.n]:.6g}"}
+        if np.isfinite(after := outlook.rmse(problem.n)):
+            before = f"{outlook.rmse(0):.4g} now, " * bool(np.isfinite(outlook.rmse(0)))
+            lines["expected RMSE"] = f"{before}{after:.4g} after these runs"
+        return design_for(problem, "model-robust design", chosen, outlook.risks[problem.n], lines)
 
 
 def risk(
@@ -91,7 +182,7 @@ def risk(
     y: Responses | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
-    estimator: str = "linear",
+    estimator: str | None = None,
     region: TableLike | Space | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -106,8 +197,8 @@ def risk(
     """
     if isinstance(candidates, Space):
         raise ValueError("risk needs a table. Give it space.grid(), and the space as the region.")
-    estimator = read_estimator(estimator)
-    random = np.random.default_rng(whole_number(seed, "seed", 0))
+    request = RiskRequest(
+        candidates, model, prior, existing, y, kernel, noise_variance, estimator, region, seed
+    )
     with guarded(progress):
-        problem = read_problem(candidates, 1, model, prior, existing, y=y, region=region)
-        return survey(read_risk(problem, estimator, kernel, noise_variance, random), problem)
+        return request.survey(request.problem(1, None))

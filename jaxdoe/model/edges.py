@@ -106,7 +106,7 @@ def _approached(
         fewer = signs * (jnp.arange(factors) != turn - len(_SIDES))
         tried = jnp.where(has_side, fewer, jnp.where(runs == 0, *sides) * is_free)
         values = evaluate(_moved(runs, tried, sizes[turn]), draws)
-        works = _all(jnp.isfinite(values).reshape(len(runs), -1))
+        works = jnp.isfinite(values).all((1, 2, 3))[:, None]
         return (
             turn + 1,
             jnp.where(works, tried, signs),

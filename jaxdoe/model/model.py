@@ -40,7 +40,7 @@ class Function(Pytree):
 
     def __call__(self, rows: jax.Array) -> jax.Array:
         terms = jax.vmap(lambda run: jnp.asarray(self.function(run), rows.dtype))(rows)
-        return terms.reshape(len(rows), -1) / self.scale
+        return terms.reshape(len(rows), len(self.scale)) / self.scale
 
 
 @dataclass(frozen=True)
@@ -336,7 +336,7 @@ def _from_nonlinear(model: Nonlinear, factors: Factors) -> Model:
     stack = (len(draws), int(np.prod(shape)))
     given, run = model.predictor, np.ones(len(factors.names))
     traced = replace(given, function=TracedFunction.of(given.function, run, given.named(draws[0])))
-    terms = Jacobian(np.ones(draws.shape[1]), draws, traced, model.response)
+    terms = Jacobian(np.ones(draws.shape[1]), draws, traced, model.response, tuple(factors.levels))
     return NonlinearModel(
         model, repr(model), model.names, model.names, terms, stack=stack * (stack != (1, 1))
     )

@@ -48,6 +48,15 @@ def error_curves(table: "pandas.DataFrame", ax: "Axes | None") -> "Axes":
     return _labelled(ax, "runs added", "mean IQE")
 
 
+def forecast_curve(table: "pandas.DataFrame", label: str, ax: "Axes | None") -> "Axes":
+    """The expected RMSE after each number of further runs."""
+    ax = axes(ax)
+    ax.plot(table.n, table.rmse, **next(_styles()))
+    ax.set(xlabel="further runs", ylabel=literal(label), ylim=(0, None))
+    ax.locator_params("x", integer=True)
+    return ax
+
+
 def error_histograms(errors: Mapping[str, np.ndarray], added: int, ax: "Axes | None") -> "Axes":
     """The last bin also holds the highest hundredth of the values."""
     ax = axes(ax)

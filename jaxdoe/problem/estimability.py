@@ -120,7 +120,7 @@ def observed_root(
         raise ValueError(
             f"The {data.model.label} model has {terms.shape[1]} terms, but there are only "
             f"{len(terms)} responses{' beyond the block effects' * is_blocked}. "
-            "Add runs, choose a smaller model, or give a prior."
+            'Add runs, choose a smaller model, give a prior, or give estimator="gp".'
         )
     root = square_root(terms)
     if not has_full_rank(root, data.noise):

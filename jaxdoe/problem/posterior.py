@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxdoe.core.covariance import Runs, Stationary
 from jaxdoe.core.regression import NOISE_DEGREES, Adaptive, trust
-from jaxdoe.data.checks import one_of, positive_number
+from jaxdoe.data.checks import positive_number
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.model_error import (
@@ -28,7 +28,6 @@ from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.rank import condensed, eliminated, negligible, square_root
 
-ESTIMATORS = ("linear", "gp")
 MOST_PROCESS_RUNS = 5000
 
 _trust, _widening = compiled(trust), compiled(Adaptive.widening)
@@ -153,10 +152,6 @@ class Posterior:
         return lines | (self.error.summary() if self.error else {})
 
 
-def read_estimator(estimator: object) -> str:
-    return one_of(estimator, ESTIMATORS, "estimator")
-
-
 def posterior_of(candidates: Candidates, prior: CodedPrior | None, made: PastRuns) -> Posterior:
     """The prior and the runs in coded terms, as yet with no model error."""
     model, seen = candidates.model, made.observed()
@@ -194,11 +189,7 @@ def with_error(
 
     `typical` are rows that show the size of the region.
     """
-    if len(posterior.runs) > MOST_PROCESS_RUNS:
-        raise ValueError(
-            f"There are {len(posterior.runs):,} runs, and a Gaussian process may have "
-            f"{MOST_PROCESS_RUNS:,}. Make a prior of the older ones with transfer."
-        )
+    require_few_runs(posterior.made)
     require_one_order(kernel, posterior.candidates.table)
     factors, prior = posterior.candidates.factors, posterior.prior
     brought = prior and prior.error
@@ -229,3 +220,12 @@ def with_error(
             error, (not is_given, noise is None), factors, data, rows, Origin.RESPONSES
         )
     return replace(posterior, error=error).revised(estimator, is_given or noise is not None)
+
+
+def require_few_runs(made: PastRuns) -> None:
+    """Refuse more runs than a Gaussian process can take."""
+    if len(made) > MOST_PROCESS_RUNS:
+        raise ValueError(
+            f"There are {len(made):,} runs, and a Gaussian process may have "
+            f"{MOST_PROCESS_RUNS:,}. Make a prior of the older ones with transfer."
+        )

@@ -1,14 +1,16 @@
 """What is believed about the coefficients before the new runs."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import listing, whole_number
+from jaxdoe.data.factors import Factors
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.model_error import Discrepancy
+from jaxdoe.surrogate.surface import Surface
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,33 @@ class CodedPrior:
     worth: float | None = None
     adaptive: Adaptive | None = None
     error: Discrepancy | None = None
+
+    def recoded(self, anchors: Candidates, candidates: Candidates) -> Self:
+        """From the coded terms of `anchors`, whose rows span the model, to those of `candidates`.
+
+        A way through the user's units would lose the digits that centring keeps.
+        """
+        if candidates.model is anchors.model:
+            return self
+        own, other, rows = anchors.factors, candidates.factors, np.asarray(anchors.table.values)
+        moved = np.tile(other.low, (len(rows), 1))
+        for k, name in enumerate(own.names):
+            to = other.names.index(name)
+            moved[:, to] = rows[:, k]
+            if k in own.levels:
+                positions = np.array([other.levels[to].index(level) for level in own.levels[k]])
+                moved[:, to] = positions[rows[:, k].astype(int)]
+        theirs = candidates.model_matrix(moved, "the earlier runs")
+        change = np.linalg.lstsq(anchors.model_matrix(rows, "the earlier runs"), theirs, rcond=0)[0]
+        return replace(self, root=self.root @ change, mean=np.linalg.solve(change, self.mean))
+
+
+class Source(NamedTuple):
+    """Older data, as the surface of their response. Their table also had the `spare` columns."""
+
+    surface: Surface
+    factors: Factors
+    spare: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +78,7 @@ class Prior:
     noise_variance: float
     root: np.ndarray = field(init=False, repr=False)
     """A matrix R with RᵀR = noise_variance·covariance⁻¹: runs that the prior is worth."""
+    source: Source | None = field(default=None, init=False, repr=False)
     anchors: Candidates | None = field(default=None, init=False, repr=False)
     """For a prior that brings its own model and factors, a few runs with those."""
 

@@ -53,12 +53,14 @@ def read_problem(
     existing_blocks: Labels | None = None,
     role: str = "existing",
     all_columns: bool = False,
+    is_averaged: bool = False,
 ) -> Problem:
     """To choose `n` runs. The `existing` ones came in the argument `role`.
 
-    With `all_columns`, even those that a formula leaves out are factors.
+    With `all_columns`, even those that a formula leaves out are factors. For `is_averaged`, see
+    `Specification`.
     """
-    wanted, frame = Specification.of(model, prior, existing), read_once(existing)
+    wanted, frame = Specification.of(model, prior, existing, is_averaged), read_once(existing)
     # With no runs yet, a name only keeps that column of the candidates from being a factor.
     is_idle = y is None or (existing is None and isinstance(y, str))
     observed = None if is_idle else read_responses(y, frame, role)
@@ -69,6 +71,15 @@ def read_problem(
         data = read_once(candidates)
         if response and not observed and not wanted.like:
             refuse_near_miss(response, column_names(data, "candidates"))
+        # A column that the existing runs lack cannot be a factor of them.
+        unmatched = (
+            set()
+            if as_frame(frame) is None
+            else set(column_names(data, "candidates")) - set(column_names(frame, role))
+        )
+        wanted = wanted.extended(
+            data, {response, *unmatched, *(observed.columns if observed else ())}
+        )
         columns = replace(wanted, model=None) if all_columns else wanted
         pool = wanted.on_table(columns.table(data, "candidates", {response}), frame, role)
         pool = replace(pool, left_out=wanted.left_out(data, {*pool.factors.names, response}))
@@ -80,7 +91,7 @@ def read_problem(
         made = replace(made, spent=positions_in(pool.table, made.rows, existing, frame))
     return Problem(
         pool,
-        prior.coded(pool) if prior else None,
+        wanted.coded_prior(pool),
         made,
         planned_blocks(blocks, n, made.block_count),
         read_region(region, pool.detached()),
@@ -95,19 +106,33 @@ def read_observations(
     prior: Prior | None,
     role: str,
     blocks: Labels | None = None,
+    is_averaged: bool = False,
 ) -> Problem:
     """To learn from runs, which are the problem's candidates and its existing runs at once."""
     if isinstance(runs, Space):
         raise ValueError(f"{role} must be a table, not a Space.")
-    wanted, data = Specification.of(model, prior, runs), read_once(runs)
+    wanted, data = Specification.of(model, prior, runs, is_averaged), read_once(runs)
     require_room_for(role, getattr(data, "shape", ()))
     observed = read_responses(y, data, role)
     used = {observed.column, blocks if isinstance(blocks, str) else None}
-    if prior and prior.anchors:
+    if is_averaged and prior and prior.source:
+        planned = runs.layout if isinstance(runs, Planned) else None
+        added = set(column_names(data, role)) - set(planned.names) if planned else set()
+        wanted = wanted.extended(data, {*used, *added, *observed.columns})
+        if planned and wanted.like and planned.names == wanted.like.names:
+            # A design knows the levels of candidates that it did not choose.
+            levels = {
+                k: tuple(dict.fromkeys(own + planned.levels.get(k, ())))
+                for k, own in wanted.like.levels.items()
+            }
+            wanted = replace(wanted, like=replace(wanted.like, levels=levels))
+        pool = wanted.on_table(wanted.table(data, role, used))
+        rows = np.asarray(pool.table.values, float)
+    elif prior and prior.anchors:
         pool = replace(prior.anchors, table=replace(prior.anchors.table, source=data))
         rows = pool.read(data, role, wanted.owner)
     else:
-        reading, added = wanted, set[str]()
+        reading, added = wanted, set()
         if isinstance(runs, Planned) and (
             wanted.model == runs.model or not is_formula(wanted.model)
         ):
@@ -122,8 +147,7 @@ def read_observations(
     pool = replace(pool, left_out=wanted.left_out(data, {*pool.factors.names, *used}))
     made = _with_blocks(PastRuns.of(rows), blocks, runs, data, role)
     made = _with_responses(made, observed, data, pool, wanted)
-    coded = prior.coded(pool) if prior else None
-    return Problem(pool, coded, made, Blocking.none(1), TableRegion(pool), False)
+    return Problem(pool, wanted.coded_prior(pool), made, Blocking.none(1), TableRegion(pool), False)
 
 
 def read_table_of(

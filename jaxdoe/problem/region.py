@@ -56,7 +56,7 @@ class Region(ABC):
         """Whether it is simply the candidates."""
 
     @abstractmethod
-    def quadrature(self, random: np.random.Generator) -> Quadrature:
+    def quadrature(self, random: np.random.Generator, most: int = MOST_NODES) -> Quadrature:
         """Few enough points for a kernel to be averaged over."""
 
     def variances(self, chunks: Chunks, basis: np.ndarray) -> np.ndarray:
@@ -89,9 +89,9 @@ class TableRegion(Region):
             root = _fold(root, chunk, count, self.candidates.reader)
         return np.asarray(root) / np.sqrt(self.points.count)
 
-    def quadrature(self, random: np.random.Generator) -> Quadrature:
+    def quadrature(self, random: np.random.Generator, most: int = MOST_NODES) -> Quadrature:
         count = len(self.candidates.table if self.rows is None else self.rows)
-        some = random.choice(count, min(count, MOST_NODES), replace=False)
+        some = random.choice(count, min(count, most), replace=False)
         name = f"the {count:,} candidates" if self.rows is None else f"{count:,} rows"
         return Quadrature(
             self.candidates.chunks.take(some) if self.rows is None else self.rows[some],
@@ -127,8 +127,8 @@ class SpaceRegion(Region):
             root = weighted(self.candidates.model_matrix(nodes, "the region"), np.sqrt(weights))
         return square_root(root)
 
-    def quadrature(self, random: np.random.Generator) -> Quadrature:
-        points, weights = self._rule(MOST_NODES, MOST_NODES)
+    def quadrature(self, random: np.random.Generator, most: int = MOST_NODES) -> Quadrature:
+        points, weights = self._rule(most, most)
         order = random.permutation(len(points))
         return Quadrature(points[order], weights[order], f"a space, on {len(points):,} nodes")
 

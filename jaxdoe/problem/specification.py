@@ -9,13 +9,15 @@ import numpy as np
 
 from jaxdoe.data.checks import listing
 from jaxdoe.data.columns import ColumnSummary, summarise, two_valued
-from jaxdoe.data.factors import Factors, Mixture
+from jaxdoe.data.extension import with_new_factors, with_new_levels
+from jaxdoe.data.factors import Factors, Layout, Mixture
 from jaxdoe.data.mixture import require_totals, with_mixtures
 from jaxdoe.data.table import Table, as_frame, as_table, column_names, matched_table, matching
+from jaxdoe.model.formula import MOST_TERMS
 from jaxdoe.model.model import Model, ModelLike, build_model, columns_used
 from jaxdoe.model.named import NAMED, SCHEFFE, has_squares
 from jaxdoe.problem.candidates import Candidates, SpaceCandidates, is_listable
-from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.prior import CodedPrior, Prior
 from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.limits import require_room_for
@@ -28,23 +30,44 @@ _SCATTER = 2048
 class Specification:
     """The `model` argument and the prior. If these or a design bring factors, they are `like`.
 
-    `owner` says whose those are, for messages.
+    `owner` says whose those are, for messages. A process that `is_averaged` needs no linear model,
+    and learns factors and levels that the prior's source lacks.
     """
 
     model: ModelLike
     prior: Prior | None
     like: Factors | None = None
     owner: str = "the prior's source"
+    is_averaged: bool = False
 
     @classmethod
-    def of(cls, model: ModelLike, prior: Prior | None, runs: object) -> Self:
+    def of(
+        cls, model: ModelLike, prior: Prior | None, runs: object, is_averaged: bool = False
+    ) -> Self:
         """A transferred prior brings its model, and so do `runs` that are a design."""
         if prior is not None and not isinstance(prior, Prior):
             raise ValueError(f"prior must be a jaxdoe.Prior, not {type(prior).__name__}.")
         if prior is None or (anchors := prior.anchors) is None:
-            return cls(runs.model if model is None and isinstance(runs, Planned) else model, prior)
+            model = runs.model if model is None and isinstance(runs, Planned) else model
+            return cls(model, prior, is_averaged=is_averaged)
         _require_same_terms(anchors.model.given if model is None else model, anchors)
-        return cls(anchors.model.given, prior, anchors.factors)
+        return cls(anchors.model.given, prior, anchors.factors, is_averaged=is_averaged)
+
+    def coded_prior(self, candidates: Candidates) -> CodedPrior | None:
+        return self.prior.coded(candidates) if self.prior and not self.is_averaged else None
+
+    def extended(self, data: Any, spared: Collection[str | None]) -> Self:
+        """With the levels and the factors that a frame has beyond the source's, if they count."""
+        frame, source = as_frame(data), self.prior.source if self.prior else None
+        if source is None or not self.is_averaged:
+            return self
+        like, layout = source.factors, Layout(source.factors.names, source.factors.levels)
+        if frame is not None and isinstance(self.model, str):
+            layout = with_new_levels(layout, frame)
+            if self.model in NAMED:
+                layout = with_new_factors(layout, frame, {*spared, *source.spare})
+        low = np.pad(like.low, (0, len(layout.names) - len(like.names)))
+        return replace(self, like=Factors(layout.names, layout.levels, low, low, like.mixtures))
 
     def table(self, data: Any, role: str, spared: Collection[str | None]) -> Table:
         """The factors of `like`, or else the columns that the model reads, less the `spared`."""
@@ -75,8 +98,11 @@ class Specification:
     def on_space(self, domain: Domain, runs: Any, role: str) -> Candidates:
         """The model on a space, which stands as its grid or as a sample."""
         model, fresh = self.model, partial(np.random.default_rng, 0)
+        is_own = self.is_averaged and isinstance(model, str)
         factors = (
-            domain.factors if self.like is None else _adopted(domain.factors, self.like, model)
+            domain.factors
+            if is_own or not self.like
+            else _adopted(domain.factors, self.like, model)
         )
         points = domain.grid(2) if is_listable(domain) else domain.scatter(_SCATTER, fresh())
         if not (
@@ -107,6 +133,8 @@ class Specification:
             parts = factors.mixtures[0].components if factors.mixtures else ()
             found = two_valued(factors, chunks, matching(runs, factors, role))
             factors = replace(factors, two_valued=tuple(k for k in found if k not in parts))
+        if self.is_averaged and model in (None, "linear") and len(factors.names) >= MOST_TERMS:
+            return factors, replace(build_model("1", factors), given="linear", label="constant")
         built = build_model(model, factors)
         if brought is not None and built.is_cheap:
             require_totals(chunks, brought, own)

@@ -42,9 +42,7 @@ class Method:
     estimators: tuple[str, ...]
     tile: int
 
-    @property
-    def is_compiled(self) -> bool:
-        return self.function is not _one_by_one
+    is_threaded: bool = True
 
 
 def methods(trial: Trial, estimators: tuple[str, ...]) -> list[Method]:
@@ -65,7 +63,7 @@ def methods(trial: Trial, estimators: tuple[str, ...]) -> list[Method]:
     if "gp" in estimators and posterior.error is not None:
         found.append(Method(_direct, ("gp",), tile_size(n * (n + trial.tests) // 8)))
     elif "gp" in estimators:
-        found.append(Method(_one_by_one, ("gp",), 1))
+        found.append(Method(_one_by_one, ("gp",), 1, trial.averages("gp")))
     return found
 
 

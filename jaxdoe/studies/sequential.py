@@ -16,7 +16,7 @@ from jaxdoe.model.model import ModelLike
 from jaxdoe.plots.curves import error_curves, error_histograms
 from jaxdoe.problem.estimability import observed_root
 from jaxdoe.problem.model_error import KernelLike
-from jaxdoe.problem.posterior import Posterior, posterior_of, read_estimator, with_error
+from jaxdoe.problem.posterior import Posterior, posterior_of, with_error
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.reading import read_problem
 from jaxdoe.problem.region import Quadrature
@@ -157,7 +157,10 @@ def sequential_study(
         progress: As for `study`.
     """
     steps, draws = whole_number(steps, "steps"), whole_number(draws, "draws")
-    estimator, seed = read_estimator(estimator), whole_number(seed, "seed", 0)
+    estimator, seed = (
+        one_of(estimator, ("linear", "gp"), "estimator"),
+        whole_number(seed, "seed", 0),
+    )
     if isinstance(candidates, Space):
         raise ValueError("candidates must be a table. Give space.grid(), and the space as region.")
     if kernel is None or isinstance(kernel, type) or noise_variance is None:

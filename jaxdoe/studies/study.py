@@ -8,10 +8,12 @@ import narwhals as nw
 import numpy as np
 
 from jaxdoe.data.checks import listing, positive_number, whole_number
+from jaxdoe.data.table import collected
 from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
 from jaxdoe.plots.curves import learning_curves
+from jaxdoe.problem.estimator import Estimator, read_estimator
 from jaxdoe.problem.posterior import posterior_of
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.reading import read_observations
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 # A size counts as enough only if nearly every design of that size can be fitted.
 _MOSTLY = 0.95
+_DRAWS, _SLOW_DRAWS = 1000, 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,7 +114,7 @@ def tabulated(
     estimators: tuple[str, ...],
     spreads: Mapping[tuple[str, int], np.ndarray],
     picks: Mapping[tuple[str, str, int, int], tuple[np.ndarray | None, float]],
-    draws: int,
+    draws: Mapping[str, int],
     splits: int,
 ) -> Study:
     """`spreads` has the random designs' by estimator and split, and `picks` the other designs."""
@@ -134,7 +137,11 @@ def tabulated(
         "splits": f"{splits:,} of {rows - trial.tests:,} candidates and {trial.tests:,} test rows",
     }
     if random:
-        summary["random"] = f"the mean of {draws:,} designs"
+        summary["random"] = (
+            "the mean of "
+            + " or ".join(f"{k:,}" for k in dict.fromkeys(draws.values()))
+            + " designs"
+        )
     title = f"Study: {_score_name(trial)} by number of runs"
     designs = {key: rows for key, (rows, _) in picks.items()}
     summary["device"] = platform()
@@ -156,7 +163,7 @@ def study(
     estimators: str | Iterable[str] | None = None,
     model: ModelLike = None,
     prior: Prior | None = None,
-    draws: int = 1000,
+    draws: int | None = None,
     test: float = 0.4,
     splits: int = 1,
     seed: int = 0,
@@ -176,10 +183,12 @@ def study(
         designs: Some of `"random"`, `"kennard-stone"`, `"optimal"` and `"robust"`, and functions
             f(candidates, n) that return a `Design` or positions. A dict gives them labels.
         estimators: Some of `"least-squares"`, `"transfer"` (the posterior under `prior`) and
-            `"gp"`. By default the first, and with a prior the second.
+            `"gp"`. By default the first; with a prior also the second; and under a transferred
+            prior whose `worth` was not given, all three.
         model: As for `fit`.
         prior: For `"transfer"` and `"gp"`, and for the designs that are made for those.
-        draws: How many random designs to try for each size and split.
+        draws: How many random designs to try for each size and split. By default 1,000, but
+            100 for `"gp"` where it averages over kernels.
         test: The share of the rows to test on, or their number.
         splits: How many times to repeat it all with another split.
         seed: Decides the splits and the random designs.
@@ -197,7 +206,8 @@ def study(
     """
     strategies = read_strategies(designs, DESIGNS, "designs")
     names = _read_estimators(estimators, prior)
-    draws, splits = whole_number(draws, "draws"), whole_number(splits, "splits")
+    slow_draws = _SLOW_DRAWS if draws is None else whole_number(draws, "draws")
+    draws, splits = _DRAWS if draws is None else slow_draws, whole_number(splits, "splits")
     with guarded():
         trial = _trial(data, y, model, prior, names, sizes, test, whole_number(seed, "seed", 0))
         ways = methods(trial, names) if "random" in strategies.values() else []
@@ -213,7 +223,8 @@ def study(
         for label, strategy in strategies.items()
         for n in sizes * (strategy != "random")
     ]
-    parts = {way: portions(draws, way.tile, chunk) for way in ways}
+    counts = {name: slow_draws if trial.averages(name) else draws for name in names}
+    parts = {way: portions(counts[way.estimators[0]], way.tile, chunk) for way in ways}
     total, done = len(chosen) + splits * sum(map(len, parts.values())), 0
 
     spreads, picks = {}, {}
@@ -222,8 +233,9 @@ def study(
             tasks = [
                 (random_errors, way, split, part) for split in range(splits) for part in starts
             ]
+            draws = counts[way.estimators[0]]
             errors = np.empty((len(way.estimators), len(sizes), draws))
-            found = results(trial, tasks, executor, way.is_compiled)
+            found = results(trial, tasks, executor, way.is_threaded)
             for (*_, split, part), values in zip(tasks, found, strict=True):
                 errors[..., part[0] : part[-1] + way.tile] = values[..., : draws - part[0]]
                 report((done := done + 1) / total)
@@ -237,12 +249,14 @@ def study(
             for name, value in zip(names, values, strict=True):
                 picks[label, name, split, n] = value
             report((done := done + 1) / total)
-    return tabulated(trial, strategies, names, spreads, picks, draws, splits)
+    return tabulated(trial, strategies, names, spreads, picks, counts, splits)
 
 
 def _read_estimators(estimators: Any, prior: Prior | None) -> tuple[str, ...]:
     if estimators is None:
-        return ESTIMATORS[: 1 + (prior is not None)]
+        is_default = read_estimator(None, prior) is Estimator.AVERAGED
+        has_plane = prior is not None and len(getattr(prior, "mean", ())) > 0
+        return ("least-squares", *["transfer"] * has_plane, *["gp"] * is_default)
     names = tuple(read_strategies(estimators, ESTIMATORS, "estimators"))
     if not set(names) <= set(ESTIMATORS):
         raise ValueError(f"estimators must be a list of some of {ESTIMATORS}.")
@@ -261,7 +275,11 @@ def _trial(
     test: float,
     seed: int,
 ) -> Trial:
-    problem = read_observations(data, y, model, prior, "data")
+    data, averaged = collected(data)[0], None
+    if "gp" in names and read_estimator("gp", prior) is Estimator.AVERAGED:
+        problem = averaged = read_observations(data, y, model, prior, "data", is_averaged=True)
+    if averaged is None or "transfer" in names:
+        problem = read_observations(data, y, model, prior, "data")
     rows, responses = problem.existing.rows, problem.existing.y
     if problem.existing.block_count > 1:
         raise ValueError("data has blocks, which a study cannot use. Give its runs alone.")
@@ -280,11 +298,19 @@ def _trial(
             f"{max(len(rows) - tests, 0):,} of {len(rows):,}. Lower sizes or test."
         )
     posterior = posterior_of(problem.candidates.detached(), problem.prior, problem.existing)
-    if "gp" in names and problem.prior is not None:
+    if "gp" in names and averaged is None and problem.prior is not None:
         posterior = replace(posterior, error=problem.prior.error)
     given, hidden = problem.candidates.table.source, problem.existing.response_columns
     if isinstance(given, nw.DataFrame):
         given = given.drop([label for label in given.columns if str(label) in hidden])
     else:
         given = np.array(given)
-    return Trial(posterior, prior, given, np.unique(sizes), tests, seed)
+    return Trial(
+        posterior,
+        prior,
+        None if averaged is None else averaged.detached(),
+        given,
+        np.unique(sizes),
+        tests,
+        seed,
+    )

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.analysis.predictor import solved
+from jaxdoe.analysis.predictor import Predictor, solved
+from jaxdoe.analysis.process import ProcessPredictor
 from jaxdoe.data.checks import suggestion
 from jaxdoe.data.types import SupportsArray
 from jaxdoe.designs.design import Design
@@ -18,6 +19,8 @@ from jaxdoe.designs.optimal import optimal
 from jaxdoe.designs.robust import robust
 from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.process import surrogate_of
 from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.rank import has_full_rank
 
@@ -35,11 +38,13 @@ ESTIMATORS = ("least-squares", "transfer", "gp")
 class Trial:
     """What every task of a study shares. `posterior` holds all the rows.
 
-    `given` is the user's table without the responses.
+    `given` is the user's table without the responses. If "gp" averages over kernels, `averaged` is
+    the table as it reads it, with any factors that the prior's source lacks.
     """
 
     posterior: Posterior
     prior: Prior | None
+    averaged: Problem | None
     given: Any
     sizes: np.ndarray
     tests: int
@@ -54,8 +59,13 @@ class Trial:
         """The data of the key that a split's replicates fold their numbers into."""
         return np.random.SeedSequence([self.seed, split, 1]).generate_state(2)
 
-    def table(self, rows: np.ndarray) -> Any:
+    def averages(self, estimator: str) -> bool:
+        return estimator == "gp" and self.averaged is not None
+
+    def table(self, rows: np.ndarray, estimator: str = "least-squares") -> Any:
         """These rows' factors, as a verb takes them."""
+        if self.averaged is not None and self.averages(estimator):
+            return self.averaged.candidates.factors.to_frame(self.averaged.existing.rows[rows])
         return self.posterior.candidates.factors.to_frame(self.posterior.runs[rows])
 
     def keywords(self, estimator: str) -> dict[str, Any]:
@@ -64,14 +74,23 @@ class Trial:
         kind = "gp" if estimator == "gp" else "linear"
         return {"model": self.posterior.candidates.model.given, "prior": prior, "estimator": kind}
 
+    def has_prior(self, estimator: str) -> bool:
+        """On the linear model's coefficients."""
+        return estimator != "least-squares" and self.prior is not None and len(self.prior.mean) > 0
+
     def can_fit(self, rows: np.ndarray, estimator: str) -> bool:
-        has_prior = self.keywords(estimator)["prior"] is not None
+        has_prior = self.has_prior(estimator)
         return has_prior or bool(
             has_full_rank(self.posterior.terms[rows], self.posterior.candidates.noise)
         )
 
     def rmse(self, rows: np.ndarray, test: np.ndarray, estimator: str) -> float:
         """The test error of `fit` on these rows; NaN if they cannot be fitted."""
+        if self.averaged is not None and self.averages(estimator):
+            table, source = self.averaged.existing, self.prior.source if self.prior else None
+            made = PastRuns.of(table.rows[rows], table.y[rows])
+            process = ProcessPredictor.of(surrogate_of(self.averaged.candidates, source, made))
+            return _rmse(process, table, test)
         if not self.can_fit(rows, estimator):
             return np.nan
         # The whole table's coding, since a few rows may lack a level or hide a mixture.
@@ -79,8 +98,12 @@ class Trial:
         made = PastRuns.of(whole.runs[rows], whole.y[rows])
         own = posterior_of(whole.candidates, keywords["prior"] and whole.prior, made)
         _, predictor = solved(own, keywords["estimator"])
-        predicted = predictor.chunks(whole.runs[test]).map(predictor.mean)
-        return float(np.sqrt(np.mean((predicted - whole.y[test]) ** 2)))
+        return _rmse(predictor, whole.made, test)
+
+
+def _rmse(predictor: Predictor, table: PastRuns, test: np.ndarray) -> float:
+    predicted = predictor.chunks(table.rows[test]).map(predictor.mean)
+    return float(np.sqrt(np.mean((predicted - table.y[test]) ** 2)))
 
 
 def replicate_keys(key: Any, first: Any, count: int) -> jax.Array:
@@ -102,14 +125,15 @@ def _kennard_stone(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> De
 
 
 def _optimal(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
-    given = trial.keywords(estimator)
-    return optimal(
-        trial.table(rows), n, model=given["model"], prior=given["prior"], seed=trial.seed
+    model, prior = (
+        trial.keywords(estimator)["model"],
+        trial.prior if trial.has_prior(estimator) else None,
     )
+    return optimal(trial.table(rows), n, model=model, prior=prior, seed=trial.seed)
 
 
 def _robust(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
-    return robust(trial.table(rows), n, **trial.keywords(estimator), seed=trial.seed)
+    return robust(trial.table(rows, estimator), n, **trial.keywords(estimator), seed=trial.seed)
 
 
 BUILT_IN = {"kennard-stone": _kennard_stone, "optimal": _optimal, "robust": _robust}
@@ -140,8 +164,9 @@ def chosen_errors(
     found: list[tuple[np.ndarray | None, float]] = []
     for estimator in estimators:
         is_hopeless = not trial.can_fit(candidates, estimator) or (
-            trial.keywords(estimator)["prior"] is None and n < len(trial.posterior.mean)
+            not trial.has_prior(estimator) and n < len(trial.posterior.mean)
         )
+        is_hopeless &= strategy == "optimal" or not trial.averages(estimator)
         rows = own
         if isinstance(strategy, str) and not is_hopeless:
             rows = candidates[BUILT_IN[strategy](trial, candidates, n, estimator).indices]

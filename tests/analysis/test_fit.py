@@ -103,10 +103,10 @@ def test_the_source_tells_which_factor_the_model_errs_in():
 
 
 def test_a_misleading_source_is_outvoted_and_a_good_one_is_trusted(prior):
-    good = doe.fit(*data(12, 1), prior=prior)
+    good = doe.fit(*data(12, 1), prior=prior, estimator="linear")
     far = np.array([40.0, -30, 20])
     runs, test = data(6, 1, far), data(500, 2, far)
-    outvoted = doe.fit(*runs, prior=prior)
+    outvoted = doe.fit(*runs, prior=prior, estimator="linear")
     assert good.worth > prior.worth > 100 * outvoted.worth
     assert rmse(outvoted, *test) < 1.05 * rmse(doe.fit(*runs), *test)
     fixed = doe.transfer(*data(60, 0), worth=prior.worth)
@@ -141,7 +141,7 @@ def test_later_tables_are_matched_to_the_source_by_name_and_level():
     source = pd.DataFrame({"a": x[:, 0], "kind": kinds, "y": y + 3 * (kinds == "r")})
     prior = doe.transfer(source, "y")
     some = source[source.kind != "q"][["y", "kind", "a"]]
-    fitted = pickle.loads(pickle.dumps(doe.fit(some.head(2), "y", prior=prior)))
+    fitted = pickle.loads(pickle.dumps(doe.fit(some.head(2), "y", prior=prior, estimator="linear")))
     assert fitted.terms == prior.terms
     assert np.corrcoef(fitted.predict(source), source.y)[0, 1] > 0.8
 
@@ -186,9 +186,9 @@ def test_blank_responses_are_left_out_and_counted():
         (lambda x, y, _: doe.fit(x, y).predict(x[:, :1]), "1 columns, not the 2 of the fit"),
         (lambda x, y, _: doe.fit(x**2, y, model="log(x1)").predict(-(x**2)), r"log\(x1\)' is nan"),
         (lambda x, y, p: doe.fit(x, y, prior=p, model="quadratic"), "learnt for the linear"),
-        (lambda x, y, _: doe.transfer(x[:3], y[:3]), "needs more than the model's 3"),
+        (lambda x, y, _: doe.transfer(x[:3], y[:3], worth=1), "needs more than the linear model"),
         (lambda x, y, _: doe.transfer(x, y, worth=0), "worth must be"),
-        (lambda x, y, _: doe.transfer(x * [1, 0], y), "constant over the source"),
+        (lambda x, y, _: doe.transfer(x * [1, 0], y, worth=1), "constant over the source"),
         (lambda x, y, _: doe.transfer(pd.DataFrame({"a": y, "NOX": y}), "nox"), "mean 'NOX'"),
     ],
 )
@@ -227,8 +227,8 @@ def test_a_process_on_few_runs_has_intervals_that_cover():
     new, observed = data(200, 99)
     ends = [doe.fit(*data(5, seed), estimator="gp").interval(new) for seed in range(40)]
     assert np.mean([(low < observed) & (observed < high) for low, high in ends]) > 0.88
-    with pytest.raises(ValueError, match="none is left to tell"):
-        doe.fit(*data(3, 0), estimator="gp").interval(new)
+    with pytest.raises(ValueError, match="cannot tell the noise"):
+        doe.fit(*data(1, 0), estimator="gp").interval(new)
 
 
 def test_a_noisy_sources_variance_is_outvoted():

@@ -99,7 +99,7 @@ def test_a_design_fits_its_model_and_the_posterior_serves_the_next():
     # The value is for one run, and existing runs count.
     theirs = doe.optimal(X, 2, existing=design, **options)
     assert 2 * ours.value == pytest.approx(6 * theirs.value)
-    assert len(doe.robust(X, 2, prior=fitted.posterior, existing=X[:1], **options)) == 2
+    assert len(doe.robust(X, 2, prior=fitted.posterior, **options)) == 2
 
 
 def test_an_ode_equals_its_solution():

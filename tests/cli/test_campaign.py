@@ -62,7 +62,7 @@ def test_a_campaign_on_files_is_the_one_in_python(jaxdoe, prior):
         pd.concat([first.runs, second.runs]), [*y, *measured(second.runs)], prior=prior
     )
     fit = f"fit first.xlsx second.csv {LEARNING}"
-    assert table(jaxdoe(fit).out).coefficient.tolist() == pytest.approx(fitted.coefficients)
+    assert table(jaxdoe(fit).out).cv_rmse[0] == pytest.approx(fitted.cv_rmse)
     predicted = table(jaxdoe(f"{fit} --predict new.csv --level 0.8 --plot fit.svg").out)
     expected = *fitted.predict(NEW, return_std=True), *fitted.interval(NEW, 0.8)
     assert list(predicted) == ["a", "b", "prediction", "deviation", "low", "high"]

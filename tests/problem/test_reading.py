@@ -112,7 +112,13 @@ def test_a_prior_refuses_another_function_and_one_that_has_changed():
         return jnp.array([1, run[0] ** power[0]])
 
     prior = doe.transfer(TABLE[["a"]], TABLE.b, model=model)
-    same = doe.fit(TABLE[["a"]], TABLE.b, prior=prior, model=lambda run: jnp.array([1, run[0]]))
+    same = doe.fit(
+        TABLE[["a"]],
+        TABLE.b,
+        prior=prior,
+        model=lambda run: jnp.array([1, run[0]]),
+        estimator="linear",
+    )
     np.testing.assert_allclose(same.coefficients, np.polyfit(TABLE.a, TABLE.b, 1)[::-1], rtol=0.1)
     with pytest.raises(ValueError, match="other terms"):
         doe.fit(TABLE[["a"]], TABLE.b, prior=prior, model=lambda run: jnp.array([1, 2 * run[0]]))

@@ -34,8 +34,6 @@ def looped(x, y, rows, test, estimator, prior):
         terms = np.column_stack([np.ones(len(x)), x])
         coefficients, _, rank, _ = np.linalg.lstsq(terms[rows], y[rows])
         predicted = terms[test] @ coefficients if rank == terms.shape[1] else np.nan
-    elif prior is None and len(rows) < 3:
-        predicted = np.nan
     else:
         kind = "gp" if estimator == "gp" else "linear"
         predicted = doe.fit(x[rows], y[rows], prior=prior, estimator=kind).predict(x[test])
@@ -107,8 +105,11 @@ def test_chosen_designs_are_the_verbs_own_and_splits_give_a_standard_error(prior
                 errors.append(random_errors(result, X, Y, row, prior, 9, split).mean())
                 continue
             verb = getattr(doe, row.design.replace("-", "_"))
-            is_bayesian = row.estimator == "transfer" and row.design != "kennard-stone"
-            design = verb(X[candidates], row.n, **{"prior": prior} if is_bayesian else {})
+            is_bayesian = row.estimator != "least-squares" and row.design != "kennard-stone"
+            options = {"prior": prior} if is_bayesian else {}
+            if row.design == "robust" and row.estimator == "transfer":
+                options["estimator"] = "linear"
+            design = verb(X[candidates], row.n, **options)
             rows = result.runs(row.design, row.n, estimator=row.estimator, split=split)
             assert list(rows) == list(candidates[design.indices])
             errors.append(looped(X, Y, rows, test, row.estimator, prior))

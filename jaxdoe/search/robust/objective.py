@@ -19,7 +19,7 @@ from jaxdoe.problem.posterior import Posterior, posterior_of, with_error
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.region import MOST_NODES, Quadrature, read_region
 from jaxdoe.problem.remoteness import NO_GROWTH, Bulk, Growth
-from jaxdoe.runtime.chunks import chunk_rows
+from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.devices import Values
 from jaxdoe.runtime.padding import bucket, padded
@@ -69,10 +69,18 @@ class RiskObjective:
             return replace(risk, information=information + vague, spread=spread)
         return replace(risk, information=information + vague / variance)
 
-    def value(self, rows: np.ndarray) -> float:
-        """The risk once these runs are made."""
+    @property
+    def noise(self) -> float:
+        """The region's mean variance of a new run; NaN if nothing tells the errors' size."""
+        if self.posterior.prior is None and not self.posterior.degrees > 0:
+            return np.nan
+        points, weights, _ = self.region
+        return float(weights @ Chunks.over(points, 256).map(_noises, self.features))
+
+    def value(self, rows: np.ndarray, count: int | None = None) -> float:
+        """The risk once these runs are made, or the first `count` of them."""
         size = slots_for(len(rows))
-        live = 1.0 * (np.arange(size) < len(rows))
+        live = 1.0 * (np.arange(size) < (len(rows) if count is None else count))
         return float(_risk_of(padded(rows, size), live, self.features, self.risk))
 
 
@@ -163,6 +171,11 @@ def _risk(
 @partial(compiled, style="thorough")
 def sites_of(rows: jax.Array, features: Features, risk: Risk) -> Sites:
     return risk.sites(*features(rows))
+
+
+@compiled
+def _noises(rows: jax.Array, features: Features) -> jax.Array:
+    return features(rows)[-1]
 
 
 @compiled
