@@ -23,13 +23,13 @@ from jaxdoe.data.table import collected
 from jaxdoe.data.types import Labels, Responses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
-from jaxdoe.problem.estimator import Estimator, read_estimator
 from jaxdoe.problem.model_error import Discrepancy, KernelLike
-from jaxdoe.problem.posterior import Posterior, posterior_of
+from jaxdoe.problem.posterior import Estimator, Posterior, posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process, surrogate_of
 from jaxdoe.problem.reading import read_observations
+from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.space import Space
@@ -266,7 +266,14 @@ def fit(
         kernel is not None or noise_variance is not None,
     )
     estimator = "gp" if estimator is None and is_told and source else estimator
-    way = read_estimator(estimator, prior, kernel, noise_variance, count)
+    way = read_estimator(
+        estimator,
+        prior,
+        kernel,
+        noise_variance,
+        count,
+        isinstance(runs, Planned) and runs.estimator == "gp",
+    )
     if way is Estimator.LINEAR and is_told:
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
     degrees = prior.degrees if isinstance(prior, FittedPrior) else np.inf

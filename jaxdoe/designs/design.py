@@ -41,6 +41,7 @@ class Design(Proven, Planned):
         variance_ratio: The one that those were chosen for.
         units: Each run's 0-based position in `covariates`, if those were given.
         covariates: Those units, with the column that labels them.
+        estimator: For a robust design, the one that it is for. `fit` defaults to it.
         model: The model that it is for, if any. `fit` and `evaluate` default to it, and use the
             blocks and whole plots.
     """
@@ -53,6 +54,7 @@ class Design(Proven, Planned):
     layout: Layout
     points: np.ndarray
     model: ModelLike = None
+    estimator: str | None = None
     terms: tuple[str, ...] = ()
     value: float | None = None
     blocks: np.ndarray | None = None

@@ -11,12 +11,13 @@ from jaxdoe.designs.design import Design, design_for
 from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.candidates import Chosen
 from jaxdoe.problem.estimability import missing_directions
-from jaxdoe.problem.estimator import Estimator, read_estimator
 from jaxdoe.problem.model_error import KernelLike
+from jaxdoe.problem.posterior import Estimator, read_estimator
 from jaxdoe.problem.prior import Prior, Source
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process
 from jaxdoe.problem.reading import read_problem, run_count
+from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.robust.averaged import AveragedRisk, averaged_search
@@ -25,6 +26,10 @@ from jaxdoe.search.robust.objective import RiskObjective, read_risk, survey
 from jaxdoe.space import Space
 
 _MOST_RUNS = {Estimator.LINEAR: 2000, Estimator.KRIGING: 500, Estimator.AVERAGED: 2000}
+
+
+# With more factors than this, a linear model is seldom meant, and its search takes minutes.
+_WIDE = 128
 
 
 class Outlook(NamedTuple):
@@ -56,7 +61,14 @@ class RiskRequest:
 
     @property
     def estimator(self) -> Estimator:
-        return read_estimator(self.given_estimator, self.prior, self.kernel, self.noise_variance)
+        shape, made = getattr(self.candidates, "shape", ()), self.existing
+        is_wide = self.model is None and len(shape) == 2 and shape[1] > _WIDE
+        prefers = (
+            made.estimator == "gp" if isinstance(made, Planned) and made.estimator else is_wide
+        )
+        return read_estimator(
+            self.given_estimator, self.prior, self.kernel, self.noise_variance, 0, prefers
+        )
 
     def problem(self, n: int, replicates: bool | None) -> Problem:
         whole_number(self.seed, "seed", 0)
@@ -149,7 +161,8 @@ def robust(
             suffice, else one that suits a wide range. A bare class picks the family for those.
         noise_variance: The noise beside that error. By default it comes from where the kernel does.
         estimator: The one that `fit` will use: `"linear"` or `"gp"`. By default `"gp"` under a
-            transferred prior, unless its `worth`, a `kernel` or the noise is given.
+            transferred prior or on over 128 factors, unless a `worth`, a `kernel` or the noise is
+            given.
         replicates: Whether a candidate may be run twice. By default yes in a `Space`, else no.
         region: A table or `Space` where predictions matter; by default the candidates.
         seed: The random seed, for the samples that are taken of a long table and for restarts.
@@ -170,7 +183,14 @@ def robust(
         if np.isfinite(after := outlook.rmse(problem.n)):
             before = f"{outlook.rmse(0):.4g} now, " * bool(np.isfinite(outlook.rmse(0)))
             lines["expected RMSE"] = f"{before}{after:.4g} after these runs"
-        return design_for(problem, "model-robust design", chosen, outlook.risks[problem.n], lines)
+        return design_for(
+            problem,
+            "model-robust design",
+            chosen,
+            outlook.risks[problem.n],
+            lines,
+            estimator=request.estimator.argument,
+        )
 
 
 def risk(

@@ -1,13 +1,14 @@
-"""All that is known before the next run: a prior, earlier runs, and the model's error."""
+"""What a prior, earlier runs and the model's error tell, and the estimators that use it."""
 
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 
 import numpy as np
 
 from jaxdoe.core.covariance import Runs, Stationary
 from jaxdoe.core.regression import NOISE_DEGREES, Adaptive, trust
-from jaxdoe.data.checks import positive_number
+from jaxdoe.data.checks import one_of, positive_number
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.model_error import (
@@ -22,7 +23,7 @@ from jaxdoe.problem.model_error import (
     require_one_order,
     suffice,
 )
-from jaxdoe.problem.prior import CodedPrior
+from jaxdoe.problem.prior import CodedPrior, Prior
 from jaxdoe.problem.runs import PastRuns
 from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
@@ -229,3 +230,38 @@ def require_few_runs(made: PastRuns) -> None:
             f"There are {len(made):,} runs, and a Gaussian process may have "
             f"{MOST_PROCESS_RUNS:,}. Make a prior of the older ones with transfer."
         )
+
+
+class Estimator(Enum):
+    """The model alone; with its error under one kernel; or a process averaged over kernels."""
+
+    LINEAR = "linear"
+    KRIGING = "gp"
+    AVERAGED = "gp, averaged over kernels"
+
+    @property
+    def argument(self) -> str:
+        return "linear" if self is Estimator.LINEAR else "gp"
+
+
+def read_estimator(
+    estimator: str | None,
+    prior: Prior | None = None,
+    kernel: KernelLike = None,
+    noise_variance: float | None = None,
+    runs: int = 0,
+    prefers_process: bool = False,
+) -> Estimator:
+    """`"gp"` averages, unless the user has said what to take: a kernel, the noise or coefficients.
+
+    It is the default under a transferred prior or if the caller `prefers_process`, for as many
+    `runs` as a process can take.
+    """
+    has_surface = getattr(prior, "source", None) is not None
+    is_open = kernel is None and noise_variance is None and (prior is None or has_surface)
+    if estimator is None:
+        is_default = is_open and (has_surface or prefers_process) and runs <= MOST_PROCESS_RUNS
+        return Estimator.AVERAGED if is_default else Estimator.LINEAR
+    if one_of(estimator, ("linear", "gp"), "estimator") == "linear":
+        return Estimator.LINEAR
+    return Estimator.AVERAGED if is_open else Estimator.KRIGING

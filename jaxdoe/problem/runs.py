@@ -19,6 +19,7 @@ class Planned(HoldsRuns):
     indices: np.ndarray | None
     blocks: np.ndarray | None
     model: ModelLike
+    estimator: str | None
     layout: Layout
     points: np.ndarray
 

@@ -13,8 +13,7 @@ from jaxdoe.data.types import Responses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
 from jaxdoe.plots.curves import learning_curves
-from jaxdoe.problem.estimator import Estimator, read_estimator
-from jaxdoe.problem.posterior import posterior_of
+from jaxdoe.problem.posterior import Estimator, posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.reading import read_observations
 from jaxdoe.runtime.compiling import platform

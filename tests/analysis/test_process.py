@@ -41,7 +41,7 @@ def test_a_few_runs_rescale_the_whole_surface_and_say_so(prior):
     assert rmse(fitted, TEST, truth) < 0.4
     assert rmse(doe.fit(design, y, prior=prior, estimator="linear"), TEST, truth) > 1.5
     assert "scale 1.4" in repr(fitted) or "scale 1.5" in repr(fitted)
-    with pytest.raises(ValueError, match='no coefficients.*estimator="linear"'):
+    with pytest.raises(ValueError, match=r'no coefficients.*estimator="linear"'):
         _ = fitted.coefficients
 
 
@@ -109,8 +109,8 @@ def test_spectra_need_no_option():
     spectra, y = amounts @ peaks + 1e-3 * random.standard_normal((160, 150)), amounts[:, 0]
     with pytest.raises(ValueError, match='estimator="gp"'):
         doe.fit(spectra[:20], y[:20])
-    design = doe.robust(spectra[:100], 20, estimator="gp")
-    assert rmse(doe.fit(design, y[design.indices], estimator="gp"), spectra, y) < 0.03
+    design = doe.robust(spectra[:100], 20)
+    assert rmse(doe.fit(design, y[design.indices]), spectra, y) < 0.03
     prior = doe.transfer(spectra[100:], y[100:])
     assert rmse(doe.fit(spectra[:4], y[:4] + 1, prior=prior), spectra, y + 1) < 0.05
     with pytest.raises(ValueError, match='serves only estimator="gp"'):
