@@ -27,9 +27,9 @@ def show(table):
     print(flush=True)
 
 
-def compared(prior, x, y, sizes, seed, designs=DESIGNS, estimator="transfer"):
+def compared(prior, x, y, sizes, seed, designs=DESIGNS):
     """One split's test RMSE by design and size, and that of least squares on all candidates."""
-    options = {"designs": designs, "estimators": estimator, "test": TESTS, "draws": 128}
+    options = {"designs": designs, "estimators": "transfer", "test": TESTS, "draws": 128}
     study = doe.study(x, y, sizes=sizes, prior=prior, seed=seed, progress=silent, **options)
     rows, test = study.split()
     whole = np.sqrt(np.mean((doe.fit(x[rows], y[rows]).predict(x[test]) - y[test]) ** 2))
@@ -47,7 +47,6 @@ def turbine(folder, samples):
                 sample = new.sample(ROWS, random_state=seed)
                 data = prior, sample.iloc[:, :9].to_numpy(), sample[response].to_numpy()
                 table, whole = compared(*data, [5, 8, 10, 12, 15, 20, 25, 35, 50], seed)
-                table["robust, gp"] = compared(*data, [25], seed, ["robust"], "gp")[0]["robust"]
                 found.append((table, whole))
             pairs.append(sum(table for table, _ in found) / sum(whole for _, whole in found) - 1)
         worst = max(((1 + pair.robust) / (1 + pair.random)).max() for pair in pairs)

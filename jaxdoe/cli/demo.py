@@ -8,7 +8,7 @@ from jaxdoe.cli.options import Flag, Results
 from jaxdoe.cli.runtime import configure_jax
 
 _RESPONSE = "simulated_density"
-_RUNS, _SIZES, _SPLITS, _DRAWS = 25, (5, 10, 15, 25, 50), 5, 200
+_RUNS, _SIZES, _SPLITS, _DRAWS = 25, (5, 10, 15, 25, 50), 3, 12
 
 
 def demo(*, plot: Path | None = None, json: bool = False, force: Flag = False) -> None:

@@ -1,5 +1,6 @@
 """Runs that predict well although the model is wrong, and the risk that one more run leaves."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,7 +63,7 @@ class RiskRequest:
     @property
     def estimator(self) -> Estimator:
         shape, made = getattr(self.candidates, "shape", ()), self.existing
-        is_wide = self.model is None and len(shape) == 2 and shape[1] > _WIDE
+        is_wide = self.model is None and math.prod(shape[1:]) > _WIDE
         prefers = (
             made.estimator == "gp" if isinstance(made, Planned) and made.estimator else is_wide
         )

@@ -24,6 +24,7 @@ from jaxdoe.studies.quantiles import FIELDS, over_splits, shown_sizes, spread_of
 from jaxdoe.studies.replicates import drawn, methods, random_errors
 from jaxdoe.studies.scheduling import portions, results
 from jaxdoe.studies.trial import (
+    BUILT_IN,
     DESIGNS,
     ESTIMATORS,
     ExecutorLike,
@@ -179,8 +180,9 @@ def study(
         data: A table of runs.
         y: Their responses, or the name of the column that holds them.
         sizes: The numbers of runs to try.
-        designs: Some of `"random"`, `"kennard-stone"`, `"optimal"` and `"robust"`, and functions
-            f(candidates, n) that return a `Design` or positions. A dict gives them labels.
+        designs: Some of `"random"`, `"kennard-stone"`, `"optimal"`, `"robust"` and
+            `"space-filling"`, and functions f(candidates, n) that return a `Design` or positions. A
+            dict gives them labels.
         estimators: Some of `"least-squares"`, `"transfer"` (the posterior under `prior`) and
             `"gp"`. By default the first; with a prior also the second; and under a transferred
             prior whose `worth` was not given, all three.
@@ -203,7 +205,7 @@ def study(
     1  3        1.0    0.10
     2  9        1.0    0.07
     """
-    strategies = read_strategies(designs, DESIGNS, "designs")
+    strategies = read_strategies(designs, ("random", *BUILT_IN), "designs")
     names = _read_estimators(estimators, prior)
     slow_draws = _SLOW_DRAWS if draws is None else whole_number(draws, "draws")
     draws, splits = _DRAWS if draws is None else slow_draws, whole_number(splits, "splits")

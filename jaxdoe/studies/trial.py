@@ -17,6 +17,7 @@ from jaxdoe.designs.design import Design
 from jaxdoe.designs.kennard_stone import kennard_stone
 from jaxdoe.designs.optimal import optimal
 from jaxdoe.designs.robust import robust
+from jaxdoe.designs.space_filling import space_filling
 from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
@@ -124,6 +125,10 @@ def _kennard_stone(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> De
     return kennard_stone(trial.table(rows), n)
 
 
+def _space_filling(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
+    return space_filling(trial.table(rows), n, seed=trial.seed)
+
+
 def _optimal(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
     model, prior = (
         trial.keywords(estimator)["model"],
@@ -136,8 +141,14 @@ def _robust(trial: Trial, rows: np.ndarray, n: int, estimator: str) -> Design:
     return robust(trial.table(rows, estimator), n, **trial.keywords(estimator), seed=trial.seed)
 
 
-BUILT_IN = {"kennard-stone": _kennard_stone, "optimal": _optimal, "robust": _robust}
-DESIGNS = ("random", *BUILT_IN)
+BUILT_IN = {
+    "kennard-stone": _kennard_stone,
+    "optimal": _optimal,
+    "robust": _robust,
+    "space-filling": _space_filling,
+}
+DESIGNS = ("random", "kennard-stone", "optimal", "robust")
+"""Those that a study compares by default."""
 
 
 def read_strategies(given: Strategies, known: tuple[str, ...], role: str) -> dict[str, Strategy]:

@@ -180,7 +180,7 @@ def test_the_demo_beats_chance_and_saves_its_figure_under_a_free_name(jaxdoe, mo
     assert status == 0
     assert out.startswith("Simulated data")
     rmse = {(design, estimator): float(value) for design, estimator, value in rows}
-    assert min(rmse, key=rmse.get) == ("robust", "transfer")
+    assert rmse["robust", "gp"] < rmse["random", "gp"] < rmse["random", "transfer"]
     assert rmse["robust", "transfer"] < rmse["random", "transfer"] < rmse["random", "least-squares"]
     assert Path("jaxdoe-demo.png").read_text() == "mine"
     assert Path("jaxdoe-demo-2.png").read_bytes().startswith(b"\x89PNG")

@@ -173,3 +173,10 @@ def test_a_design_may_miss_a_level_that_the_prior_has():
     table = pd.DataFrame({"a": X[:, 0], "metal": np.resize(["Pd", "Pt", "Ni"], len(X))})
     options = {"prior": doe.Prior(np.zeros(4), 4, 1), "estimators": "transfer", "sizes": [2]}
     assert doe.study(table, Y, designs="kennard-stone", **options).table.estimable[0] == 1
+
+
+def test_space_filling_is_a_design_to_compare():
+    result = doe.study(X, Y, sizes=[12], designs="space-filling")
+    candidates, _ = result.split()
+    expected = candidates[doe.space_filling(X[candidates], 12).indices]
+    assert list(result.runs("space-filling", 12)) == list(expected)
