@@ -29,12 +29,13 @@ class Supply(NamedTuple):
 
     A candidate fits only the slots of its `block`. Those with the same `item` are one experiment
     offered in several blocks, and share their `stock`: how many more times it may be run. A run may
-    always give way to another of its own item.
+    give way to a candidate of its own `unit` even if that is out of stock.
     """
 
     stock: Int[Any, " candidates"]
     item: Int[Any, " candidates"]
     block: Int[Any, " candidates"]
+    unit: Int[Any, " candidates"] | None = None
 
 
 class Bans(NamedTuple):
@@ -110,9 +111,11 @@ def exchange(
         runs, scorer = candidates[state.design], scored_by_group if is_grouped else scored
         gains, viable = scorer(state.inverse, candidates, runs, state.variance)
         record = state.behind * (1 + least_gain)
-        is_own = supply.item[:, None] == beside(supply.item[state.design])
-        possible = viable & ((state.stock > 0)[:, None] | is_own)
-        possible &= jnp.where(supply.block < 0, -2, supply.block)[:, None] == beside(blocks)
+        offered = jnp.where(state.stock > 0, supply.block, -2)[:, None]
+        if supply.unit is not None:
+            is_own = supply.unit[:, None] == beside(supply.unit[state.design])
+            offered = jnp.where(is_own, supply.block[:, None], offered)
+        possible = (offered == beside(blocks)) & viable
         free = (state.enters_from <= time)[:, None] & beside(state.leaves_from <= time)
         if isinstance(criterion, Screened):
             at = _shortlist(gains, possible & free)

@@ -129,7 +129,7 @@ def test_rules_hold_and_a_space_is_no_worse_than_its_grid(rules, hard, model):
     design = doe.optimal(space, 24, **options)
     assert is_kept(design, hard)
     assert space.domain.feasible(design.points).all()
-    assert design.value > 0.999 * doe.optimal(space.grid(), 24, **options).value
+    assert design.value > (1 - 1e-9) * doe.optimal(space.grid(), 24, **options).value
 
 
 def test_a_prior_and_existing_plots_count():

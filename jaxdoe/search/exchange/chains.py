@@ -109,13 +109,14 @@ class Chains:
         fixed = np.delete(state.runs, moving, axis=0)
         turns = np.arange(self.pace.chains) % len(designs)
         stock = np.array([self.source.left(rows, other.design) for other in states[: len(designs)]])
+        offer = supply(stock[turns], self.source.items(rows), blocks, self.size)
         chains = kernels.chains(
             state.criterion,
             padded(runs @ state.basis, self.size, 0),
             square_root(scorer.problem.base @ state.basis, fixed @ state.basis),
             padded(choices.searchsorted(designs)[turns].T, self.slots).T,
             padded(scorer.labels[moving], self.slots, -1),
-            supply(stock[turns], self.source.items(rows), blocks, self.size),
+            offer if scorer.problem.units is None else offer._replace(unit=offer.item),
             self._bans(len(designs)),
             scorer.least_gain,
         )

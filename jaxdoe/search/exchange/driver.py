@@ -6,6 +6,7 @@ renew those, and prove at the end that no swap is left.
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.exchange.chains import Chains, Offers
-from jaxdoe.search.exchange.menus import on_table
+from jaxdoe.search.exchange.menus import tables_for
 from jaxdoe.search.exchange.moves import confirm, interchange, leave_lattice
 from jaxdoe.search.exchange.scoring import DesignState, SwapScorer
 from jaxdoe.search.exchange.screening import screening_for
@@ -131,33 +132,44 @@ def _split_legs(
     progress: Progress,
 ) -> DesignState:
     """The same for whole plots. They get their settings on a table, which may stand for a space."""
-    table, search, result = source, _Exchange(scorer, source, random), None
-    if not isinstance(table, TableSource):
-        table = TableSource(SwapScorer(on_table(scorer.objective, random)))
-        spanning = spanning_rows(table.scorer.problem)
-    plots = PlotSearch(table, spanning, random)
-    is_whole = table is source or (isinstance(source, SpaceSource) and plots.lists(source.domain))
+    problem, search, result = scorer.problem, _Exchange(scorer, source, random), None
 
-    def adopted(state: DesignState) -> DesignState:
-        """A design on the table as one of the source, whose region may be watched elsewhere."""
+    @cache
+    def plot_search(number: int) -> PlotSearch:
+        if isinstance(source, TableSource):
+            return PlotSearch(source, spanning, random)
+        listed = problem.among(problem.candidates.on(tables[number]))
+        table = TableSource(SwapScorer(replace(scorer.objective, problem=listed)))
+        return PlotSearch(table, spanning_rows(listed), random)
+
+    def adopted(state: DesignState, table: TableSource) -> DesignState:
         if table is source:
             return state
         return scorer.state(source.numbers_of(table.points(state.design)), state.runs) or state
 
-    for leg in range(effort):
-        report = portion(progress, leg / effort, (leg + 1) / effort)
-        found = adopted(plots.best(portion(report, 0, _WANDERED)))
-        if not (is_whole and plots.is_thorough):
-            for _ in range(
-                0 if is_whole and plots.menu.is_complete else search.chains.pace.renewals
-            ):
-                search.survey(found)
-                found = search.wander(found, silent)
-            found = search.improve(found)
+    tables = [] if problem.candidates.is_listed else tables_for(problem, random)
+    count = max(len(tables), 1)
+    for turn in range(effort * count):
+        report = portion(progress, turn / (effort * count), (turn + 1) / (effort * count))
+        try:
+            plots = plot_search(turn % count)
+            found = adopted(plots.best(portion(report, 0, _WANDERED)), plots.source)
+        except ValueError:
+            # A coarse grid may lack the points for a design that the next table has.
+            if result is None and turn + 1 >= count:
+                raise
+            continue
+        is_whole = plots.menu.is_complete and plots.lists(problem.candidates.domain)
+        for _ in range(0 if is_whole else search.chains.pace.renewals):
+            search.survey(before := found)
+            if (found := search.wander(found, silent)) is before:
+                break
+        found = found if is_whole and plots.is_exact else search.improve(found)
         result = scorer.best_of(result or found, found)
         if screening := screening_for(source, result):
-            result = screening.least_aliased([result, found, *map(adopted, plots.level())])
-        report(1)
+            level = [adopted(state, plots.source) for state in plots.level()]
+            result = screening.least_aliased([result, found, *level])
+    progress(1)
     assert result is not None
     return result
 

@@ -1,13 +1,11 @@
 """The candidates of a split-plot search, sorted by their setting of the hard factors."""
 
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from jaxdoe.data.checks import listing
 from jaxdoe.data.copies import copies_before, first_copies
-from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.problem import Problem
 from jaxdoe.search.exchange.sources import TableSource
 
@@ -136,32 +134,38 @@ def _ranks(points: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def on_table(objective: Objective, random: np.random.Generator) -> Objective:
-    """The objective on a table in which each setting of the hard factors has many candidates."""
-    problem = objective.problem
-    if (candidates := problem.candidates).is_listed:
-        return objective
-    domain, model = candidates.domain, candidates.model
+def tables_for(problem: Problem, random: np.random.Generator) -> list[np.ndarray]:
+    """Tables that stand for a space, in which each setting of the hard factors has many rows.
+
+    The coarsest grid that suits the model is enough for a polynomial in a box. Else it comes first.
+    """
+    domain, model = problem.candidates.domain, problem.candidates.model
     assert domain is not None
-    levels = max(3, model.terms.picks.shape[-1] + 1) if model.is_polynomial else 2
+    has_powers = any(map(model.is_power, range(len(model.names))))
+    is_blend = model.is_polynomial and bool(domain.factors.mixtures)
+    levels = model.terms.picks.shape[-1] + 1 if has_powers or is_blend else 2
     is_box = model.is_polynomial and not domain.feasible_set.rules and problem.replicates
-    if (domain.is_finite or (is_box and not problem.held)) and domain.grid_size(levels) <= _LISTED:
-        points = domain.grid(levels)
-    else:
-        points = _crossed(problem, random)
-    return replace(objective, problem=problem.among(candidates.on(points)))
+    grids = []
+    if domain.grid_size(levels) <= _LISTED and (domain.is_finite or not problem.held):
+        grids.append(domain.grid(levels))
+        if domain.is_finite or is_box:
+            return grids
+    sample = domain.scatter(_SAMPLE, random)
+    if is_box and not has_powers and not len(domain.dials.columns):
+        ends = np.where(random.random(sample.shape) < 0.5, domain.factors.low, domain.factors.high)
+        sample = np.where(domain.feasible_set.is_range, ends, sample)
+    elif not domain.is_finite and not model.is_polynomial:
+        sample = np.vstack([sample, domain.probe(_SAMPLE // 4, random)])
+    return [*filter(len, grids), _crossed(problem, sample, random)]
 
 
-def _crossed(problem: Problem, random: np.random.Generator) -> np.ndarray:
-    """The commonest hard settings in a scatter over the space, with the commonest easy ones.
+def _crossed(problem: Problem, sample: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The commonest hard settings in a sample of the space, with the commonest easy ones.
 
     Where rules tie the two kinds, few of those are feasible, so the moves that keep a setting join.
     """
     domain = problem.candidates.domain
     assert domain is not None
-    sample = domain.scatter(_SAMPLE, random)
-    if not domain.is_finite and not problem.candidates.model.is_polynomial:
-        sample = np.vstack([sample, domain.probe(_SAMPLE // 4, random)])
     hard = np.isin(range(sample.shape[1]), problem.hard)
 
     def commonest(columns: np.ndarray, count: int) -> np.ndarray:

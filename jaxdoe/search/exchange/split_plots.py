@@ -12,6 +12,7 @@ import numpy as np
 from jaxdoe.core.criteria import Criterion, Determinant, Screened
 from jaxdoe.core.exchange import LEAVE_BAN, RETURN_BAN, Bans, Supply
 from jaxdoe.data.copies import copies_before
+from jaxdoe.problem.candidates import is_listable
 from jaxdoe.problem.estimability import singular_designs, too_few_plots, typical_runs
 from jaxdoe.runtime.chunks import scattered
 from jaxdoe.runtime.progress import Progress
@@ -65,13 +66,14 @@ class PlotSearch:
         self.breeding = breeding_for(problem.n, int(self.menu.sizes.max()))
 
     @property
-    def is_thorough(self) -> bool:
-        """Whether no swap for a row of the table can improve the `best` design."""
-        is_exact = not isinstance(self.criterion, Screened) and not self.scorer.problem.has_prior
-        return is_exact and self.menu.is_complete
+    def is_exact(self) -> bool:
+        """Whether the chains measure every swap as it is. Beside a vague prior the ridge tells."""
+        return not isinstance(self.criterion, Screened) and not self.scorer.problem.has_prior
 
-    def lists(self, domain: Domain) -> bool:
-        """Whether the table is all of this space."""
+    def lists(self, domain: Domain | None) -> bool:
+        """Whether the table has all the candidates, which may be those of a space."""
+        if domain is None or is_listable(domain):
+            return True
         return domain.is_finite and self.source.chunks.count == domain.grid_size(2)
 
     def best(self, progress: Progress) -> DesignState:
@@ -174,7 +176,7 @@ class PlotSearch:
             self.base,
             start,
             np.where(slots < 0, -1, groups),
-            Supply(stock, options, blocks),
+            Supply(stock * (options >= 0), options, blocks),
             Bans(np.zeros_like(options), *bans),
             self.scorer.least_gain,
         )
