@@ -1,0 +1,254 @@
+"""Saved fits and priors, built again from the records of their files."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.analysis.fit import Fit
+from jaxdoe.analysis.fitted import FittedModel
+from jaxdoe.analysis.fitted_prior import FittedPrior
+from jaxdoe.analysis.nonlinear import NonlinearPredictor
+from jaxdoe.analysis.predictor import Coefficients, KrigingPredictor, LinearPredictor, Predictor
+from jaxdoe.analysis.process import ProcessPredictor
+from jaxdoe.analysis.transfer import TransferredPrior, _Plane
+from jaxdoe.core.covariance import RBF, Matern32, Matern52, Stationary
+from jaxdoe.core.gp.features import Embedding, Forest, Learners, Locator
+from jaxdoe.core.gp.inference import Conditioned, Ensemble, PlacedRuns
+from jaxdoe.core.gp.kernel import Components, SumKernel
+from jaxdoe.core.regression import Adaptive
+from jaxdoe.data.checks import listing
+from jaxdoe.data.factors import Factors, Mixture
+from jaxdoe.data.table import Table
+from jaxdoe.model.model import Model, ModelLike, build_model
+from jaxdoe.model.nonlinear import MeanFunction, Nonlinear
+from jaxdoe.problem.candidates import Candidates
+from jaxdoe.problem.model_error import (
+    Discrepancy,
+    Given,
+    KernelLike,
+    Origin,
+    is_family,
+    read_kernel,
+)
+from jaxdoe.problem.prior import CodedPrior, Prior, Source
+from jaxdoe.problem.process import Inputs
+from jaxdoe.problem.remoteness import Growth
+from jaxdoe.problem.runs import PastRuns
+from jaxdoe.runtime.archive import UsageError, function_values, read_archive
+from jaxdoe.runtime.chunks import Chunks, chunk_rows
+from jaxdoe.runtime.guard import guarded
+from jaxdoe.surrogate.process import ProcessFit
+from jaxdoe.surrogate.surface import Surface
+
+# Records whose fields are all that their classes take. `_Loader` has a method for each other one.
+_AS_STORED: dict[str, Callable[..., object]] = {
+    "prior": Prior,
+    "fitted_prior": FittedPrior,
+    "mixture": Mixture,
+    "coded_prior": CodedPrior,
+    "adaptive": Adaptive,
+    "model_error": Discrepancy,
+    "growth": Growth,
+    "rbf": RBF,
+    "matern32": Matern32,
+    "matern52": Matern52,
+    "as_given": lambda: Origin.GIVEN,
+    "by_default": lambda: Origin.DEFAULT,
+    "from_prior": lambda: Origin.PRIOR,
+    "from_responses": lambda: Origin.RESPONSES,
+    "from_source": lambda: Origin.SOURCE,
+    "learners": Learners,
+    "embedding": Embedding,
+    "forest": Forest,
+    "conditioned": Conditioned,
+    "placed_runs": PlacedRuns,
+    "ensemble": Ensemble,
+    "sum_kernel": SumKernel,
+    "components": Components,
+    "component_draws": Components,
+}
+
+
+def load(
+    path: str | os.PathLike[str], model: ModelLike = None, *, kernel: KernelLike = None
+) -> Fit | Prior:
+    """The fit or prior that `save` wrote. The file holds only data, so loading runs none of it.
+
+    Args:
+        path: The file.
+        model: Only if the model was a function of your own: that function, or its `Nonlinear`.
+        kernel: Only if the kernel was a function or a class of your own: that kernel.
+    """
+    loader = _Loader(Path(path), {"model": model, "kernel": kernel})
+    with guarded():
+        result = read_archive(loader.path, loader.build)
+    for name, value in loader.given.items():
+        if value is not None and name not in loader.used:
+            raise ValueError(f"{path} needs no {name} of your own. Leave {name} out.")
+    assert isinstance(result, Fit | Prior)
+    return result
+
+
+class _Loader:
+    """A record is built after its fields, and may use the `latest` object under an earlier tag."""
+
+    def __init__(self, path: Path, given: dict[str, Any]) -> None:
+        self.path, self.given, self.used = path, given, set[str]()
+        self.latest: dict[str, Any] = {}
+
+    def build(self, tag: str, fields: dict[str, Any]) -> object:
+        self.latest[tag] = (_AS_STORED.get(tag) or getattr(self, f"_{tag}"))(**fields)
+        return self.latest[tag]
+
+    def _fit(self, frame: Candidates, runs: PastRuns, predictor: Predictor, **rest: Any) -> Fit:
+        for kernel in type(predictor).__call__, type(predictor).variance:
+            jax.eval_shape(kernel, predictor, runs.rows[:2])
+        return Fit(_fitted=FittedModel(frame, runs, predictor), **rest)
+
+    def _transferred_prior(self, anchors: Candidates, **rest: Any) -> TransferredPrior:
+        model = anchors.model
+        return TransferredPrior(anchors=anchors, model=model.given, terms=model.names, **rest)
+
+    def _plane(self, prior: CodedPrior, error: Discrepancy) -> _Plane:
+        return _Plane(prior, lambda: error)
+
+    def _source(self, factors: Factors, spare: tuple[str, ...], **surface: Any) -> Source:
+        learners = surface["learners"]
+        jax.eval_shape(Locator.__call__, Locator(learners.embedding, learners), factors.low[None])
+        return Source(Surface(**surface), factors, spare)
+
+    def _frame(self, factors: Factors, rows: np.ndarray, role: str, **rest: Any) -> Candidates:
+        table = Table(factors.names, factors.levels, role, rows, rows)
+        chunks = Chunks.of(rows, chunk_rows(*rows.shape))
+        return Candidates(table, chunks, chunks, factors, **rest).on(rows)
+
+    def _factors(self, levels: tuple[tuple[str, ...] | None, ...], **rest: Any) -> Factors:
+        return Factors(levels={k: x for k, x in enumerate(levels) if x is not None}, **rest)
+
+    def _runs(self, blocks: np.ndarray, **rest: Any) -> PastRuns:
+        if not len(blocks) or blocks.min() < 0 or blocks.max() >= len(blocks):
+            raise ValueError("its runs' blocks are not numbered from 0")
+        return PastRuns(blocks=blocks, spent=np.full(len(blocks), -1), **rest)
+
+    def _formula(self, given: str, names: tuple[str, ...], **coding: np.ndarray) -> Model:
+        model = build_model(given, self.latest["factors"])
+        if model.names != names or model.terms.scale.shape != coding["scale"].shape:
+            raise ValueError(f"its terms are not those of the model {given!r}")
+        return replace(model, terms=replace(model.terms, **coding))
+
+    def _term_function(self, label: str, scale: np.ndarray, **known: Any) -> Model:
+        function = self._own("model", f"the function {label}")
+        if not callable(function):
+            raise self._another("model", "it must be a function from a run to its terms")
+        return self._checked(function, label, scale, **known)
+
+    def _mean_function(
+        self,
+        label: str,
+        parameters: np.ndarray,
+        keys: tuple[str | int, ...] | None,
+        response: str,
+        **known: Any,
+    ) -> Model:
+        function = self._own("model", f"the nonlinear model {label}")
+        if isinstance(function, Nonlinear):
+            if (function.response, set(function.names)) != (response, set(known["names"])):
+                wanted = f"a {response} response and the parameters {listing(known['names'])}"
+                raise self._another("model", f"it must have {wanted}")
+            function = function.predictor.function
+        if not callable(function):
+            raise self._another("model", "it must be a Nonlinear, or its function")
+        model = Nonlinear(function, MeanFunction(function, keys).named(parameters[0]), response)
+        return self._checked(model, label, np.ones(parameters.shape[1]), **known)
+
+    def _checked(
+        self,
+        given: ModelLike,
+        label: str,
+        scale: np.ndarray,
+        names: tuple[str, ...],
+        rows: np.ndarray,
+        values: np.ndarray,
+    ) -> Model:
+        try:
+            model = build_model(given, self.latest["factors"])
+        except ValueError as error:
+            raise self._another("model", str(error).rstrip(".")) from error
+        if model.names != names or model.stack:
+            raise self._another("model", "it gives another number of values")
+        model = replace(model.rescaled(scale), label=label)
+        self._require_same("model", function_values(model, rows), values)
+        return model
+
+    def _kernel_function(self, scale: float, rows: np.ndarray, values: np.ndarray) -> Given:
+        function = self._own("kernel", "a kernel function")
+        if isinstance(function, Stationary) or is_family(function):
+            raise self._another("kernel", "it must be a function k(X1, X2)")
+        try:
+            kernel = replace(read_kernel(function, (), rows)[0], scale=scale)
+        except ValueError as error:
+            raise self._another("kernel", str(error).rstrip(".")) from error
+        assert isinstance(kernel, Given)
+        self._require_same("kernel", np.asarray(kernel(*jax.device_put((rows, rows)))), values)
+        return kernel
+
+    def _kernel_family(self, squares: np.ndarray, values: np.ndarray, **rest: Any) -> Stationary:
+        family = self._own("kernel", "a class of kernels")
+        kernel = family(**rest) if is_family(family) else family
+        if not isinstance(kernel, Stationary):
+            raise self._another("kernel", "it must be a subclass of Stationary")
+        self._require_same("kernel", np.asarray(kernel.correlation(jax.device_put(squares))), values)
+        return replace(kernel, **rest)
+
+    def _own(self, name: str, kind: str) -> Any:
+        if self.given[name] is None:
+            raise UsageError(
+                f"{self.path} was made with {kind} of your own, and a file holds no code. "
+                f"Pass it again, in Python: jaxdoe.load(path, {name}=...)."
+            )
+        self.used.add(name)
+        return self.given[name]
+
+    def _require_same(self, name: str, found: np.ndarray, stored: np.ndarray) -> None:
+        """Another machine, or another release of an ODE solver, may change the last digits."""
+        slack = 1e-9 * np.abs(np.nan_to_num(stored, posinf=0, neginf=0)).max(0)
+        if found.shape != stored.shape or not np.isclose(found, stored, 1e-6, slack, True).all():
+            raise self._another(name, "it gives other values")
+
+    def _another(self, name: str, cause: str) -> UsageError:
+        return UsageError(f"This {name} is not the one that {self.path} was made with: {cause}.")
+
+    def _estimates(self, coefficients: np.ndarray, factor: np.ndarray, **rest: Any) -> dict[str, Any]:
+        terms = self.latest["frame"].model.terms
+        return {"terms": terms, "estimates": Coefficients(coefficients, factor), **rest}
+
+    def _linear(self, **fields: Any) -> LinearPredictor:
+        return LinearPredictor(**self._estimates(**fields))
+
+    def _kriging(self, **fields: Any) -> KrigingPredictor:
+        placed = self.latest["model_error"].placed(self.latest["frame"].factors)
+        return KrigingPredictor(placed=placed, **self._estimates(**fields))
+
+    def _nonlinear(self, **fields: Any) -> NonlinearPredictor:
+        fields = self._estimates(**fields)
+        weighted = fields.pop("terms")
+        terms = replace(weighted, response="normal")
+        return NonlinearPredictor(terms=terms, weighted=weighted, **fields)
+
+    def _process(
+        self,
+        noise: float,
+        degrees: float,
+        other_terms: np.ndarray,
+        no_block: np.ndarray,
+        embedding: Embedding,
+        source: Learners | None,
+        **fit: Any,
+    ) -> ProcessPredictor:
+        inputs = Inputs(self.latest["frame"].model.terms, other_terms, no_block)
+        return ProcessPredictor(noise, degrees, inputs, ProcessFit(Locator(embedding, source), **fit))

@@ -1,0 +1,545 @@
+"""The file of a saved fit or prior: a zip of a JSON manifest and .npy arrays.
+
+`RECORDS` is the format. Tags and field names are in users' files, and never change their meaning.
+Class names and attribute paths only say where today's code keeps a value, and no file has them.
+"""
+
+import io
+import json
+import math
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import Enum
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.guard import guarded
+from jaxdoe.runtime.limits import require_memory
+
+VERSION = 1
+MANIFEST = "manifest.json"
+
+# A field is a form, or a form and where its value is: an attribute's path, or a function of the
+# object and of the latest object under each tag. docs/saving.md explains the forms.
+_Getter = str | Callable[[Any, Mapping[str, Any]], object]
+_FORM = re.compile(r"(.+?)(\?|\{\}|\[[^\[]*\]|@\w+)?")
+_PLAIN: dict[str, type] = {"text": str, "whole": int, "flag": bool}
+_DTYPES = {"float": ("<f8", "<f4"), "int": ("<i8", "<i4")}
+_CHECKED_ROWS, _KERNEL_ROWS = 64, 16
+# Python's objects take up to so many times the bytes of their JSON.
+_JSON_GROWTH = 32
+
+
+class Record:
+    """The fields that are stored, in this order, of objects of the class `holder`."""
+
+    def __init__(self, holder: str, /, **fields: str | tuple[str, _Getter]) -> None:
+        self.holder = holder
+        self.fields = {k: (x, k) if isinstance(x, str) else x for k, x in fields.items()}
+
+
+def _checked_rows(frame: Any, count: int = _CHECKED_ROWS) -> np.ndarray:
+    return np.asarray(frame.table.values)[scattered(len(frame.table), count)]
+
+
+def function_values(model: Any, rows: np.ndarray) -> np.ndarray:
+    """What a user's model is known by: its terms, or its predictor at each draw."""
+    if model.is_linear:
+        return np.asarray(jax.vmap(lambda run: model.terms(run[None])[0])(rows))
+    at = model.terms.draws[0]
+    return np.asarray(jax.vmap(lambda run: model.terms.predictor(run, at))(rows)).reshape(-1, 1)
+
+
+def _kernel_rows(_: object, latest: Mapping[str, Any]) -> np.ndarray:
+    if "frame" in latest:
+        return _checked_rows(latest["frame"], _KERNEL_ROWS)
+    return np.random.default_rng(0).integers(2, size=(8, len(latest["model_error"].names))) * 1.0
+
+
+def _levels(factors: Any, _: object) -> list[tuple[str, ...] | None]:
+    return [factors.levels.get(k) for k in range(len(factors.names))]
+
+
+_SQUARES = np.append(0, np.logspace(-4, 4, 17))
+_SHOWN = {"title": "text", "summary": "text{}"}
+_NORMAL = {
+    "mean": "float[terms]",
+    "covariance": "float[terms terms]",
+    "noise_variance": "number",
+}
+_LEARNT = {**_SHOWN, **_NORMAL, "root": "float[terms terms]", "response": "text?"}
+_OWN_MODEL: dict[str, str | tuple[str, _Getter]] = {
+    "label": "text",
+    "names": "text[terms]",
+    "rows": ("float[checked factors]", lambda _, latest: _checked_rows(latest["frame"])),
+    "values": (
+        "float[checked outputs]",
+        lambda model, latest: function_values(model, _checked_rows(latest["frame"])),
+    ),
+}
+_NOISE = {"noise": "number", "degrees": "number"}
+_ESTIMATES: dict[str, str | tuple[str, _Getter]] = {
+    **_NOISE,
+    "coefficients": ("float[terms]", "estimates.values"),
+    "factor": ("float[terms terms]", "estimates.factor"),
+}
+_STATIONARY = {"variance": "number", "lengthscale": "float[kernel_factors]"}
+_ORIGIN = "as_given|by_default|from_prior|from_responses|from_source"
+_COMPONENTS = ("linear", "smooth", "local", "inherited", "noise", "precision")
+
+RESULTS = "fit|prior|transferred_prior|fitted_prior"
+RECORDS = {
+    # Results
+    "fit": Record(
+        "Fit",
+        **_SHOWN,
+        worth="number?",
+        is_least_squares=("flag", "_is_least_squares"),
+        frame=("frame", "_fitted.reader"),
+        runs=("runs", "_fitted.runs"),
+        error=("model_error?", "_error"),
+        predictor=("linear|kriging|nonlinear|process", "_fitted.predictor"),
+    ),
+    "prior": Record("Prior", **_NORMAL),
+    "transferred_prior": Record(
+        "TransferredPrior",
+        **_SHOWN,
+        # Of a source that cannot fit the linear model, these are empty.
+        mean="float[known]",
+        covariance="float[known known]",
+        noise_variance="number",
+        root="float[known known]",
+        response="text?",
+        worth="number",
+        anchors="frame",
+        source="source?",
+        plane=("plane|text", "_plane"),
+    ),
+    "fitted_prior": Record(
+        "FittedPrior",
+        **_LEARNT,
+        terms="text[terms]",
+        degrees="number",
+        anchors="frame?",
+        coded=("coded_prior", "_coded"),
+    ),
+    # Factors, models and runs
+    "frame": Record(
+        "Candidates",
+        factors="factors",
+        model="formula|term_function|mean_function",
+        rows=("float[frame_rows factors]", "table.values"),
+        role=("text", "table.role"),
+        rounding=("number", "noise"),
+        left_out="text[]",
+    ),
+    "factors": Record(
+        "Factors",
+        names="text[factors]",
+        levels=("text[]?[factors]", _levels),
+        low="float[factors]",
+        high="float[factors]",
+        mixtures="mixture[]",
+        fixed="whole[]",
+        two_valued="whole[]",
+    ),
+    "mixture": Record("Mixture", components="whole[]", total="number"),
+    "formula": Record(
+        "ProductModel",
+        text=("text", "given"),
+        names="text[terms]",
+        centre=("float[atoms]", "terms.centre"),
+        scale=("float[atoms]", "terms.scale"),
+    ),
+    "term_function": Record("Model", **_OWN_MODEL, scale=("float[terms]", "terms.scale")),
+    "mean_function": Record(
+        "NonlinearModel",
+        **_OWN_MODEL,
+        parameters=("float[1 terms]", "terms.draws"),
+        keys=("text|whole[terms]?", "terms.predictor.keys"),
+        response=("text", "terms.response"),
+    ),
+    "runs": Record(
+        "PastRuns",
+        rows="float[runs factors]",
+        y="float[runs]",
+        blocks="int[runs]",
+        response="text?",
+        response_columns="text[]",
+    ),
+    # Predictors
+    "linear": Record("LinearPredictor", **_ESTIMATES),
+    "kriging": Record(
+        "KrigingPredictor",
+        **_ESTIMATES,
+        places="float[padded coordinates]",
+        whitening="float[padded padded]",
+        whitened="float[padded terms]",
+        weights="float[padded]",
+    ),
+    "nonlinear": Record("NonlinearPredictor", **_ESTIMATES, offsets="float[blocks]"),
+    "process": Record(
+        "ProcessPredictor",
+        **_NOISE,
+        other_terms=("int[other]", "inputs.other"),
+        no_block=("float[block_effects]", "inputs.no_block"),
+        embedding=("embedding", "fit.locator.embedding"),
+        source=("learners@source?", "fit.locator.source"),
+        posterior=("conditioned", "fit.posterior"),
+        centre=("number", "fit.centre"),
+        unit=("number", "fit.unit"),
+        doubt=("number", "fit.doubt"),
+    ),
+    # Priors on coefficients, and the linear model's error
+    "plane": Record("_Plane", prior="coded_prior", error="model_error"),
+    "coded_prior": Record(
+        "CodedPrior",
+        root="float[terms terms]",
+        mean="float[terms]",
+        variance="number",
+        worth="number?",
+        adaptive="adaptive?",
+        error="model_error?",
+    ),
+    "adaptive": Record("Adaptive", level="float[terms]"),
+    "model_error": Record(
+        "Discrepancy",
+        names="text[kernel_factors]",
+        kernel="rbf|matern32|matern52|kernel_function|kernel_family",
+        variance="number",
+        noise="number",
+        origin=_ORIGIN,
+        noise_origin=_ORIGIN,
+        growth="growth",
+    ),
+    "growth": Record("Growth", knots="float[knots]", values="float[knots]", beyond="float[]"),
+    "rbf": Record("RBF", **_STATIONARY),
+    "matern32": Record("Matern32", **_STATIONARY),
+    "matern52": Record("Matern52", **_STATIONARY),
+    "kernel_function": Record(
+        "Given",
+        scale="number",
+        rows=("float[pairs kernel_factors]", _kernel_rows),
+        values=(
+            "float[pairs pairs]",
+            lambda kernel, latest: kernel(*[_kernel_rows(kernel, latest)] * 2),
+        ),
+    ),
+    "kernel_family": Record(
+        "Stationary",
+        **_STATIONARY,
+        squares=("float[distances]", lambda *_: _SQUARES),
+        values=("float[distances]", lambda kernel, _: kernel.correlation(jax.device_put(_SQUARES))),
+    ),
+    "as_given": Record("Origin.GIVEN"),
+    "by_default": Record("Origin.DEFAULT"),
+    "from_prior": Record("Origin.PRIOR"),
+    "from_responses": Record("Origin.RESPONSES"),
+    "from_source": Record("Origin.SOURCE"),
+    # The averaged Gaussian process, and a source's surface
+    "source": Record(
+        "Source",
+        factors="factors",
+        spare="text[]",
+        learners=("learners", "surface.learners"),
+        centre=("float[]", "surface.centre"),
+        unit=("float[]", "surface.unit"),
+        importance=("float[inputs]", "surface.importance"),
+    ),
+    "learners": Record(
+        "Learners",
+        embedding="embedding",
+        weights="components",
+        anchors="float[anchors width]",
+        coefficients="float[anchors]",
+        hearing="float[first first]",
+        forest="forest",
+        slopes="float[coordinates]",
+        intercept="float[]",
+        blend="float[3]",
+        span="float[2]",
+    ),
+    "embedding": Record(
+        "Embedding",
+        positions="int[inputs]",
+        levels="int[indicators]",
+        centre="float[inputs]",
+        scale="float[inputs]",
+        axes="float[numeric components]",
+        warp="float[4 narrow]",
+        tail="float[components wide]",
+        reach="float[coordinates]",
+        shares="float[bases]",
+    ),
+    "forest": Record(
+        "Forest",
+        roots="int[trees]",
+        feature="int[nodes]",
+        threshold="float[nodes]",
+        children="int[nodes 2]",
+        value="float[nodes]",
+    ),
+    "conditioned": Record(
+        "Conditioned",
+        ensemble="ensemble",
+        runs="placed_runs",
+        offsets="float[draws]",
+        coefficients="float[draws padded]",
+        root="float[padded padded]",
+    ),
+    "placed_runs": Record(
+        "PlacedRuns", places="float[padded width]", y="float[padded]", real="float[padded]"
+    ),
+    "ensemble": Record(
+        "Ensemble",
+        draws="component_draws",
+        probabilities="float[draws]",
+        shares="float[draws]",
+        kernel="sum_kernel",
+        evidence="float[hypotheses]",
+        freedom="float[]",
+    ),
+    "sum_kernel": Record("SumKernel", weights="components", source="components@source?"),
+    "components": Record("Components", **{k: f"float[{k}]" for k in _COMPONENTS}),
+    "component_draws": Record("Components", **{k: f"float[draws {k}]" for k in _COMPONENTS}),
+}
+
+
+class Saveable:
+    """A result that `load` can bring back."""
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write this to a file that holds only data, for `load`. Only `force` replaces a file."""
+        writer = _Writer()
+        with guarded():
+            content = writer.stored(self, RESULTS)
+        manifest = {"format": "jaxdoe", "version": VERSION, "content": content}
+        with _whole(Path(path), force) as draft, zipfile.ZipFile(draft, "w") as archive:
+            archive.writestr(_member(MANIFEST), json.dumps(manifest, indent=1))
+            for name, array in writer.arrays.items():
+                with archive.open(_member(name), "w", force_zip64=array.nbytes > 2**30) as file:
+                    np.lib.format.write_array(file, array, (1, 0), allow_pickle=False)
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    """With no date, so that one result always gives the same bytes."""
+    member = zipfile.ZipInfo(name)
+    member.compress_type = zipfile.ZIP_DEFLATED
+    return member
+
+
+@contextmanager
+def _whole(path: Path, force: bool) -> Iterator[Path]:
+    """A draft, which takes the place of `path` once it is complete."""
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{path} is a folder or a device. Give the name of a file.")
+    draft = target.with_name(f".jaxdoe-{os.urandom(6).hex()}")
+    try:
+        draft.touch(target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
+        yield draft
+        if not force:
+            target.touch(exist_ok=False)
+        draft.replace(target)
+    except FileExistsError:
+        raise ValueError(
+            f"{path} exists. Give another name, or force=True to replace it."
+        ) from None
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _split(form: str) -> tuple[str, str]:
+    """What a form is made of, and its last suffix, if it has one."""
+    match = _FORM.fullmatch(form)
+    assert match
+    return match[1], match[2] or ""
+
+
+def _holder(value: object) -> str:
+    """The name by which `RECORDS` knows an object's class. A user's own has that of its base."""
+    kind = next((k for k in type(value).__mro__ if k.__module__.startswith("jaxdoe.")), object)
+    return kind.__name__ + (f".{value.name}" if isinstance(value, Enum) else "")
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self._latest: dict[str, object] = {}
+
+    def stored(self, value: Any, form: str) -> object:
+        """`value` as JSON, with the names of its arrays."""
+        inner, suffix = _split(form)
+        if inner in _DTYPES:
+            array, name = np.asarray(value), f"{len(self.arrays)}.npy"
+            dtype = array.dtype.str if array.dtype.str in _DTYPES[inner] else _DTYPES[inner][0]
+            self.arrays[name] = array.astype(dtype, copy=False)
+            return name
+        match suffix[:1]:
+            case "?" | "@":
+                return None if value is None else self.stored(value, inner)
+            case "[":
+                return [self.stored(part, inner) for part in value]
+            case "{":
+                return {key: self.stored(part, inner) for key, part in value.items()}
+        if form == "number":
+            return float(value) if math.isfinite(value) else str(float(value))
+        value, tags = value.item() if isinstance(value, np.generic) else value, form.split("|")
+        if any(isinstance(value, _PLAIN.get(tag, ())) for tag in tags):
+            return value
+        holder = _holder(value)
+        # A kernel that the user has changed is the user's own, whichever it is derived from.
+        if "kernel_family" in tags and not type(value).__module__.startswith("jaxdoe."):
+            holder = RECORDS["kernel_family"].holder
+        for tag in tags:
+            if tag in RECORDS and RECORDS[tag].holder == holder:
+                return self._record(value, tag)
+        raise ValueError(f"Cannot save this, since a file has no place for {value!r}.")
+
+    def _record(self, value: object, tag: str) -> dict[str, object]:
+        if tag in RESULTS.split("|"):
+            self._latest = {}
+        self._latest[tag], record = value, dict[str, object](type=tag)
+        for name, (form, at) in RECORDS[tag].fields.items():
+            part = attrgetter(at)(value) if isinstance(at, str) else at(value, self._latest)
+            record[name] = self.stored(part, form)
+        return record
+
+
+class UsageError(ValueError):
+    """The file is sound, but what was passed with it is not."""
+
+
+Builder = Callable[[str, dict[str, Any]], object]
+"""Makes an object from a record's tag and fields. A field that is an attribute has its name."""
+
+
+def read_archive(path: Path, build: Builder) -> object:
+    """The result in a file, with each of its records checked against `RECORDS` and then built."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+    with file:
+        with _blamed(f"{path} is not a saved jaxdoe fit or prior, or it is cut short or damaged"):
+            archive = zipfile.ZipFile(file)
+            size = _JSON_GROWTH * archive.getinfo(MANIFEST).file_size
+        size += 2 * sum(member.file_size for member in archive.infolist())
+        require_memory(f"Loading {path}", size, "Load it on a larger machine.")
+        with _blamed(f"{path} is not a saved jaxdoe fit or prior, or it is damaged"):
+            manifest = json.loads(_contents(archive, MANIFEST))
+            _expect(manifest["format"] == "jaxdoe", "it has another format")
+            version = manifest["version"]
+            _expect(type(version) is int and version > 0, "it has no version")
+        if version > VERSION:
+            raise ValueError(
+                f"{path} has format version {version}, and this jaxdoe reads up to {VERSION}. "
+                "Upgrade jaxdoe."
+            )
+        with _blamed(f"{path} is damaged"):
+            return _Reader(archive, build).read(manifest["content"], RESULTS, "content", {}, "")
+
+
+@contextmanager
+def _blamed(verdict: str) -> Iterator[None]:
+    """Whatever goes wrong with a file's contents is the file's fault."""
+    try:
+        yield
+    except UsageError as error:
+        raise ValueError(str(error)) from error.__cause__
+    except (
+        *(ValueError, TypeError, LookupError, ArithmeticError, RuntimeError),
+        *(OSError, EOFError, zipfile.BadZipFile, zlib.error),
+    ) as error:
+        cause = str(error).strip('".').partition("\n")[0]
+        raise ValueError(f"{verdict} ({cause}). Get a new copy, or save it again.") from error
+
+
+def _expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)
+
+
+def _contents(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more is unpacked than the member says it has."""
+    member = archive.getinfo(name)
+    is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    _expect(is_usual, f"{name} is packed in an unknown way")
+    with archive.open(member) as file:
+        return file.read(member.file_size)
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, build: Builder) -> None:
+        self._archive, self._build, self._used = archive, build, set[str]()
+
+    def read(self, value: Any, form: str, at: str, sizes: dict[str, int], scope: str) -> object:
+        """`sizes` has the length of each named axis so far. Its names begin with a `scope`."""
+        inner, suffix = _split(form)
+
+        def measured(shape: tuple[int, ...], axes: list[str]) -> None:
+            lengths = [
+                int(axis) if axis.isdigit() else sizes.setdefault(scope + axis, length)
+                for axis, length in zip(axes, shape, strict=False)
+            ]
+            is_right = len(axes) == len(shape) and tuple(lengths) == shape
+            _expect(is_right, f"{at} has the wrong shape, {shape}")
+
+        if inner in _DTYPES:
+            array = self._array(value, _DTYPES[inner], at)
+            measured(array.shape, suffix[1:-1].split())
+            return array
+        match suffix[:1]:
+            case "?":
+                return None if value is None else self.read(value, inner, at, sizes, scope)
+            case "@":
+                return self.read(value, inner, at, sizes, suffix)
+            case "[":
+                _expect(type(value) is list, f"{at} is not a list")
+                if axis := suffix[1:-1]:
+                    measured((len(value),), [axis])
+                return tuple(self.read(part, inner, at, sizes, scope) for part in value)
+            case "{":
+                _expect(type(value) is dict, f"{at} is not a mapping")
+                return {k: self.read(x, inner, f"{at}.{k}", sizes, scope) for k, x in value.items()}
+        if form == "number":
+            _expect(type(value) in (int, float) or value in ("nan", "inf", "-inf"), f"{at} is no number")
+            return float(value)
+        tags = form.split("|")
+        if any(type(value) is _PLAIN.get(tag) for tag in tags):
+            return value
+        tag = value.get("type") if type(value) is dict else None
+        _expect(tag in tags and tag in RECORDS, f"{at} is none of {', '.join(tags)}")
+        assert isinstance(tag, str)
+        fields, sizes = RECORDS[tag].fields, {} if tag in RESULTS.split("|") else sizes
+        odd = sorted(set(value) ^ {"type", *fields})
+        _expect(not odd, f"{at} lacks or should not have {', '.join(odd)}")
+        parts = {}
+        for name, (form, home) in fields.items():
+            key = home if isinstance(home, str) and home.isidentifier() else name
+            parts[key] = self.read(value[name], form, f"{at}.{name}", sizes, scope)
+        return self._build(tag, parts)
+
+    def _array(self, name: object, dtypes: tuple[str, ...], at: str) -> np.ndarray:
+        """Its header is checked against its bytes before any room is made for it."""
+        _expect(isinstance(name, str) and name not in self._used, f"{at} has no array of its own")
+        self._used.add(name := str(name))
+        stream = io.BytesIO(data := _contents(self._archive, name))
+        _expect(np.lib.format.read_magic(stream) == (1, 0), f"{at} is not a .npy array")
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+        _expect(dtype.str in dtypes, f"{at} holds {dtype}, not {np.dtype(dtypes[0])}")
+        array = np.frombuffer(data, dtype, offset=stream.tell())
+        _expect(array.size == math.prod(shape), f"{at} does not fill its shape, {shape}")
+        return array.reshape(shape, order="F" if is_fortran else "C").copy("K")
