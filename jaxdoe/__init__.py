@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxdoe.analysis.fit import Fit as Fit
     from jaxdoe.analysis.fit import fit as fit
     from jaxdoe.analysis.fitted_prior import FittedPrior as FittedPrior
+    from jaxdoe.analysis.saved import load as load
     from jaxdoe.analysis.transfer import TransferredPrior as TransferredPrior
     from jaxdoe.analysis.transfer import transfer as transfer
     from jaxdoe.core.covariance import RBF as RBF
@@ -52,6 +53,7 @@ _HOMES = {
     "fit": "analysis.fit",
     "Fit": "analysis.fit",
     "Report": "analysis.evaluate",
+    "load": "analysis.saved",
     "transfer": "analysis.transfer",
     "FittedPrior": "analysis.fitted_prior",
     "TransferredPrior": "analysis.transfer",

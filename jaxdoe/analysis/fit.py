@@ -30,6 +30,7 @@ from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process, surrogate_of
 from jaxdoe.problem.reading import read_observations
 from jaxdoe.problem.runs import Planned
+from jaxdoe.runtime.archive import Saveable
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.space import Space
@@ -42,7 +43,7 @@ _SHOWN_TERMS = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Summarised):
+class Fit(Summarised, Saveable):
     """A model that has been fitted to runs. Its analysis is worked out when it is first read.
 
     Attributes:

@@ -24,7 +24,7 @@ from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import listing
 from jaxdoe.data.factors import Factors, Mixture
 from jaxdoe.data.table import Table
-from jaxdoe.model.model import Model, ModelLike, build_model
+from jaxdoe.model.model import Model, ModelLike, build_model, is_formula
 from jaxdoe.model.nonlinear import MeanFunction, Nonlinear
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.model_error import (
@@ -135,11 +135,14 @@ class _Loader:
             raise ValueError("its runs' blocks are not numbered from 0")
         return PastRuns(blocks=blocks, spent=np.full(len(blocks), -1), **rest)
 
-    def _formula(self, given: str, names: tuple[str, ...], **coding: np.ndarray) -> Model:
-        model = build_model(given, self.latest["factors"])
+    def _formula(
+        self, given: str, is_named: bool, label: str, names: tuple[str, ...], **coding: np.ndarray
+    ) -> Model:
+        # On too many factors for a named model, the process has only a constant beside it.
+        model = build_model(given if is_named or is_formula(given) else "1", self.latest["factors"])
         if model.names != names or model.terms.scale.shape != coding["scale"].shape:
             raise ValueError(f"its terms are not those of the model {given!r}")
-        return replace(model, terms=replace(model.terms, **coding))
+        return replace(model, given=given, label=label, terms=replace(model.terms, **coding))
 
     def _term_function(self, label: str, scale: np.ndarray, **known: Any) -> Model:
         function = self._own("model", f"the function {label}")
@@ -190,10 +193,11 @@ class _Loader:
         if isinstance(function, Stationary) or is_family(function):
             raise self._another("kernel", "it must be a function k(X1, X2)")
         try:
-            kernel = replace(read_kernel(function, (), rows)[0], scale=scale)
+            kernel = read_kernel(function, (), rows)[0]
         except ValueError as error:
             raise self._another("kernel", str(error).rstrip(".")) from error
         assert isinstance(kernel, Given)
+        kernel = replace(kernel, scale=scale)
         self._require_same("kernel", np.asarray(kernel(*jax.device_put((rows, rows)))), values)
         return kernel
 
@@ -202,7 +206,9 @@ class _Loader:
         kernel = family(**rest) if is_family(family) else family
         if not isinstance(kernel, Stationary):
             raise self._another("kernel", "it must be a subclass of Stationary")
-        self._require_same("kernel", np.asarray(kernel.correlation(jax.device_put(squares))), values)
+        self._require_same(
+            "kernel", np.asarray(kernel.correlation(jax.device_put(squares))), values
+        )
         return replace(kernel, **rest)
 
     def _own(self, name: str, kind: str) -> Any:
@@ -223,7 +229,9 @@ class _Loader:
     def _another(self, name: str, cause: str) -> UsageError:
         return UsageError(f"This {name} is not the one that {self.path} was made with: {cause}.")
 
-    def _estimates(self, coefficients: np.ndarray, factor: np.ndarray, **rest: Any) -> dict[str, Any]:
+    def _estimates(
+        self, coefficients: np.ndarray, factor: np.ndarray, **rest: Any
+    ) -> dict[str, Any]:
         terms = self.latest["frame"].model.terms
         return {"terms": terms, "estimates": Coefficients(coefficients, factor), **rest}
 
@@ -251,4 +259,6 @@ class _Loader:
         **fit: Any,
     ) -> ProcessPredictor:
         inputs = Inputs(self.latest["frame"].model.terms, other_terms, no_block)
-        return ProcessPredictor(noise, degrees, inputs, ProcessFit(Locator(embedding, source), **fit))
+        return ProcessPredictor(
+            noise, degrees, inputs, ProcessFit(Locator(embedding, source), **fit)
+        )

@@ -10,6 +10,7 @@ from jaxdoe.data.checks import listing, whole_number
 from jaxdoe.data.factors import Factors
 from jaxdoe.problem.candidates import Candidates
 from jaxdoe.problem.model_error import Discrepancy
+from jaxdoe.runtime.archive import Saveable
 from jaxdoe.surrogate.surface import Surface
 
 
@@ -57,7 +58,7 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class Prior(Saveable):
     """Coefficients β ~ N(mean, covariance), for responses with independent noise.
 
     The coefficients are in the user's units and in the model's order: the intercept, the factors,

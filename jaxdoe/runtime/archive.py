@@ -156,6 +156,8 @@ RECORDS = {
     "formula": Record(
         "ProductModel",
         text=("text", "given"),
+        is_named="flag",
+        label="text",
         names="text[terms]",
         centre=("float[atoms]", "terms.centre"),
         scale=("float[atoms]", "terms.scale"),
@@ -515,7 +517,9 @@ class _Reader:
                 _expect(type(value) is dict, f"{at} is not a mapping")
                 return {k: self.read(x, inner, f"{at}.{k}", sizes, scope) for k, x in value.items()}
         if form == "number":
-            _expect(type(value) in (int, float) or value in ("nan", "inf", "-inf"), f"{at} is no number")
+            _expect(
+                type(value) in (int, float) or value in ("nan", "inf", "-inf"), f"{at} is no number"
+            )
             return float(value)
         tags = form.split("|")
         if any(type(value) is _PLAIN.get(tag) for tag in tags):

@@ -1,7 +1,7 @@
 """A source's surface, and the prior over a new response with or without one."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, get_type_hints
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -103,22 +103,6 @@ def process_prior(
     weights, hypotheses = hypotheses_of(embedding, variances, hints)
     locator, kernel = Locator(embedding, learners), SumKernel(weights, learners.weights)
     return ProcessPrior(locator, kernel, hypotheses, float(centre), float(unit))
-
-
-def to_arrays(surface: Surface) -> dict[str, np.ndarray]:
-    """A surface's arrays, by names such as ".learners.forest.value"."""
-    return {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(surface)}
-
-
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> Surface:
-    """The surface that `to_arrays` took apart."""
-
-    def built(kind: Any, path: str) -> Any:
-        if not hasattr(kind, "_fields"):
-            return arrays[path]
-        return kind(*(built(part, f"{path}.{name}") for name, part in get_type_hints(kind).items()))
-
-    return built(Surface, "")
 
 
 def forest_of(trees: Sequence[Any]) -> Forest:

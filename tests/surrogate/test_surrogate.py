@@ -8,7 +8,7 @@ import pytest
 from scipy.special import stdtrit
 
 from jaxdoe.data.factors import Factors
-from jaxdoe.surrogate.surface import forest_of, from_arrays, learn_surface, process_prior, to_arrays
+from jaxdoe.surrogate.surface import forest_of, learn_surface, process_prior
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -131,12 +131,6 @@ def test_few_runs_and_constant_responses(prior):
         np.testing.assert_array_equal(variance, spread)
     with pytest.raises(ValueError, match="never varies"):
         learn_surface(RUNS, np.ones(25), FACTORS)
-
-
-def test_a_surface_survives_as_plain_arrays(surface, tmp_path):
-    np.savez(tmp_path / "surface.npz", **to_arrays(surface))
-    again = from_arrays(np.load(tmp_path / "surface.npz", allow_pickle=False))
-    jax.tree.map(np.testing.assert_array_equal, again, surface)
 
 
 def test_spectra_and_an_extra_regressor():
