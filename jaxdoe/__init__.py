@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxdoe.analysis.fit import Fit as Fit
     from jaxdoe.analysis.fit import fit as fit
     from jaxdoe.analysis.fitted_prior import FittedPrior as FittedPrior
+    from jaxdoe.analysis.sample_size import runs_for_power as runs_for_power
     from jaxdoe.analysis.saved import load as load
     from jaxdoe.analysis.transfer import TransferredPrior as TransferredPrior
     from jaxdoe.analysis.transfer import transfer as transfer
@@ -56,6 +57,7 @@ _HOMES = {
     "load": "analysis.saved",
     "transfer": "analysis.transfer",
     "FittedPrior": "analysis.fitted_prior",
+    "runs_for_power": "analysis.sample_size",
     "TransferredPrior": "analysis.transfer",
     "Matern32": "core.covariance",
     "Matern52": "core.covariance",

@@ -11,7 +11,7 @@ import numpy as np
 from jaxdoe.data.checks import optax_optimizer, whole_number
 from jaxdoe.data.table import as_frame
 from jaxdoe.data.types import TableLike
-from jaxdoe.designs.design import Design, optimal_design
+from jaxdoe.designs.design import Design, optimal_design, refuse_whole_plots
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.candidates import Candidates
@@ -126,6 +126,7 @@ def approximate(
     steps = (40 if newton else 300) if steps is None else whole_number(steps, "steps")
     schedule = Schedule(optax_optimizer(optimizer), steps, *((1, 40) if newton else (30, 0)))
 
+    refuse_whole_plots(existing, "existing")
     with guarded(progress) as progress:
         runs = 1 if n is None else whole_number(n, "n")
         given = read_problem(

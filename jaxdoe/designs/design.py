@@ -82,6 +82,14 @@ class Design(Proven, Planned):
         )
 
 
+def refuse_whole_plots(runs: object, role: str) -> None:
+    """For the verbs that know no random effects."""
+    if isinstance(runs, Design) and runs.whole_plots is not None:
+        raise ValueError(
+            f"{role} has whole plots, which only optimal can use. Give its runs alone."
+        )
+
+
 def plot_data_of(candidates: Table, existing: np.ndarray, runs: Any) -> PlotData:
     """What a plot of the design needs, with a sample of a long table."""
     sample = np.asarray(candidates.values[scattered(len(candidates), MOST_POINTS)])

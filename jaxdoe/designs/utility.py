@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 
 from jaxdoe.data.checks import optax_optimizer, whole_number
 from jaxdoe.data.types import TableLike
-from jaxdoe.designs.design import Design, design_for
+from jaxdoe.designs.design import Design, design_for, refuse_whole_plots
 from jaxdoe.designs.optimal import optimal
 from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.experiment import simulator
@@ -67,6 +67,8 @@ def maximise_utility(
         raise ValueError("prior must be a jaxdoe.Prior: the utility is a mean over it.")
     optimizer = optax_optimizer(optimizer)
 
+    refuse_whole_plots(existing, "existing")
+    refuse_whole_plots(start, "start")
     with guarded(progress):
         if model is None and prior.anchors is None and isinstance(start, Design):
             model = start.model

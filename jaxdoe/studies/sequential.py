@@ -11,6 +11,7 @@ from jaxdoe.core.numerics import LEVEL
 from jaxdoe.data.checks import one_of, whole_number
 from jaxdoe.data.table import read_once
 from jaxdoe.data.types import Numbers, TableLike
+from jaxdoe.designs.design import refuse_whole_plots
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
 from jaxdoe.plots.curves import error_curves, error_histograms
@@ -165,6 +166,7 @@ def sequential_study(
         raise ValueError("candidates must be a table. Give space.grid(), and the space as region.")
     if kernel is None or isinstance(kernel, type) or noise_variance is None:
         raise ValueError("A sequential study needs a kernel with its settings, and noise_variance.")
+    refuse_whole_plots(existing, "existing")
     with guarded():
         table = read_once(candidates)
         problem = read_problem(table, 1, model, None, existing, region=region, all_columns=True)

@@ -164,3 +164,10 @@ def test_rounding_in_a_space():
 def test_mistakes_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         doe.approximate([-1, 0, 1], **options)
+
+
+def test_the_whole_plots_of_existing_runs_are_not_dropped():
+    grid = truth.grid(2, 2)
+    design = doe.optimal(grid, 8, hard=["x1"], whole_plots=4, replicates=True)
+    with pytest.raises(ValueError, match="existing has whole plots"):
+        doe.approximate(grid, 4, existing=design)
