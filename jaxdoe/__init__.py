@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from jaxdoe.analysis.evaluate import Report as Report
     from jaxdoe.analysis.evaluate import evaluate as evaluate
     from jaxdoe.analysis.fit import Fit as Fit
+    from jaxdoe.analysis.fit import Fits as Fits
     from jaxdoe.analysis.fit import fit as fit
     from jaxdoe.analysis.fitted_prior import FittedPrior as FittedPrior
     from jaxdoe.analysis.sample_size import runs_for_power as runs_for_power
     from jaxdoe.analysis.saved import load as load
+    from jaxdoe.analysis.transfer import Priors as Priors
     from jaxdoe.analysis.transfer import TransferredPrior as TransferredPrior
     from jaxdoe.analysis.transfer import transfer as transfer
     from jaxdoe.core.covariance import RBF as RBF
@@ -53,6 +55,8 @@ _HOMES = {
     "evaluate": "analysis.evaluate",
     "fit": "analysis.fit",
     "Fit": "analysis.fit",
+    "Fits": "analysis.fit",
+    "Priors": "analysis.transfer",
     "Report": "analysis.evaluate",
     "load": "analysis.saved",
     "transfer": "analysis.transfer",

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, overload
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 import jax
+import narwhals as nw
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxdoe.analysis.by_response import ByResponse
 from jaxdoe.analysis.fitted import FittedModel
 from jaxdoe.analysis.fitted_prior import FittedPrior, prior_from
 from jaxdoe.analysis.inference import anova_of, effects_of
@@ -18,17 +20,19 @@ from jaxdoe.analysis.predictor import Predictor, solved
 from jaxdoe.analysis.process import ProcessPredictor
 from jaxdoe.analysis.views import VIEWS
 from jaxdoe.core.covariance import Kernel
-from jaxdoe.data.checks import one_of, probability
-from jaxdoe.data.table import collected
-from jaxdoe.data.types import Labels, Responses, TableLike
+from jaxdoe.data.checks import one_of, probability, shortened
+from jaxdoe.data.responses import naming, require_names
+from jaxdoe.data.table import collected, read_once
+from jaxdoe.data.types import Labels, NamedResponses, Responses, SeveralResponses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
+from jaxdoe.plots.canvas import literal, panels
 from jaxdoe.problem.model_error import Discrepancy, KernelLike
 from jaxdoe.problem.posterior import Estimator, Posterior, posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process, surrogate_of
-from jaxdoe.problem.reading import read_observations
+from jaxdoe.problem.reading import Response, each_response, for_each, read_observations
 from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.archive import Saveable
 from jaxdoe.runtime.guard import guarded
@@ -224,18 +228,110 @@ def compromise(
         return best_settings([each._fitted for each in fits], candidates, goals, weights, columns)
 
 
+class Fits(ByResponse[Fit]):
+    """A read-only mapping from each response's name to its `Fit`.
+
+    Predictions are pandas frames with a column for each response, and the index of a pandas table.
+    """
+
+    @overload
+    def predict(self, table: TableLike, return_std: Literal[False] = False) -> "pd.DataFrame": ...
+    @overload
+    def predict(
+        self, table: TableLike, return_std: Literal[True]
+    ) -> "tuple[pd.DataFrame, pd.DataFrame]": ...
+    def predict(
+        self, table: TableLike, return_std: bool = False
+    ) -> "pd.DataFrame | tuple[pd.DataFrame, pd.DataFrame]":
+        """As `Fit.predict`, for every response."""
+        if return_std:
+            mean, deviation = self._frames(table, lambda fit, rows: fit.predict(rows, True))
+            return mean, deviation
+        return self._frames(table, lambda fit, rows: [fit.predict(rows)])[0]
+
+    def interval(
+        self, table: TableLike, level: float = 0.95
+    ) -> "tuple[pd.DataFrame, pd.DataFrame]":
+        """As `Fit.interval`. The `level` holds for each response by itself."""
+        low, high = self._frames(table, lambda fit, rows: fit.interval(rows, level))
+        return low, high
+
+    def optimum(
+        self,
+        candidates: TableLike | Space,
+        goal: Goal | Mapping[str, Goal] = "max",
+        weights: Mapping[str, float] | None = None,
+    ) -> "pd.DataFrame":
+        """The best compromise, as one row with a prediction named after each response.
+
+        Args:
+            candidates: As for `Fit.optimum`.
+            goal: By response, `"max"`, `"min"` or a target; or one goal for them all.
+            weights: By response, how much it matters. By default they are equal.
+        """
+        goals = goal if isinstance(goal, Mapping) else dict.fromkeys(self, goal)
+        weights = dict.fromkeys(self, 1.0) if weights is None else weights
+        if not isinstance(weights, Mapping):
+            raise ValueError(f"weights must be a dict from response to weight, not {weights!r}.")
+        require_names(goals, "goal", self)
+        require_names(weights, "weights", self)
+        aims, shares = [goals[k] for k in self], [weights[k] for k in self]
+        return compromise(list(self.values()), candidates, aims, shares, list(self))
+
+    def plot(
+        self, kind: str = "predictions", *, ax: "Sequence[Axes] | None" = None
+    ) -> "list[Axes]":
+        """As `Fit.plot`, with a panel for each response."""
+        one_of(kind, VIEWS, "kind of plot")
+        drawn = panels(ax, len(self))
+        for (name, each), own in zip(self.items(), drawn, strict=True):
+            each.plot(kind, ax=own)
+            if kind == "effects":
+                own.set_title(literal(name))
+        return drawn
+
+    def _frames(
+        self, table: TableLike, values: Callable[[Fit, TableLike], Sequence[np.ndarray]]
+    ) -> "list[pd.DataFrame]":
+        import pandas as pd
+
+        table, found = read_once(table), []
+        index = nw.maybe_get_index(table) if isinstance(table, nw.DataFrame) else None
+        for name, each in self.items():
+            with naming(name):
+                found.append(values(each, table))
+        parts = zip(*found, strict=True)
+        return [pd.DataFrame(dict(zip(self, part, strict=True)), index) for part in parts]
+
+
+class _FitOptions(TypedDict, total=False):
+    model: ModelLike
+    prior: Prior | Mapping[str, Prior] | None
+    estimator: str | None
+    kernel: KernelLike
+    noise_variance: float | None
+    blocks: Labels | None
+    progress: Progress
+
+
+@overload
+def fit(  # type: ignore[overload-overlap]
+    runs: TableLike, y: NamedResponses, **options: Unpack[_FitOptions]
+) -> Fits: ...
+@overload
+def fit(runs: TableLike, y: Responses, **options: Unpack[_FitOptions]) -> Fit: ...
 def fit(
     runs: TableLike,
-    y: Responses,
+    y: Responses | SeveralResponses,
     *,
     model: ModelLike = None,
-    prior: Prior | None = None,
+    prior: Prior | Mapping[str, Prior] | None = None,
     estimator: str | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
     blocks: Labels | None = None,
     progress: Progress = silent,
-) -> Fit:
+) -> Fit | Fits:
     """Fit a model, to predict with it.
 
     Under a prior the linear estimator's coefficients are (XᵀX + σ²Σ⁻¹)⁻¹(Xᵀy + σ²Σ⁻¹μ). If
@@ -245,9 +341,10 @@ def fit(
     Args:
         runs: A table of the runs, or a `Design`, which brings its model and blocks.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
+            Several give `Fits`: a list of names, a dict, or a frame or an array of columns.
         model: As for `optimal`. By default the prior's, or linear. A `Nonlinear` model is fitted
             by maximum likelihood, or to the posterior's mode, starting from its parameters.
-        prior: What is known about the coefficients.
+        prior: What is known about the coefficients. For several responses, a mapping by name.
         estimator: `"linear"` for least squares, or the posterior under a prior. `"gp"` for a
             Gaussian process, which needs no formula and takes any number of runs up to 5,000. It
             is the default under a transferred prior, unless its `worth` was given.
@@ -261,7 +358,26 @@ def fit(
     >>> line.coefficients.round(2), line.predict([10]).round(2)
     (array([1.06, 1.96]), array([20.66]))
     """
-    runs, count = collected(runs)
+    runs = collected(runs)[0]
+    responses = each_response(y, prior, runs, "runs")
+    solve = partial(_fit, runs, model, estimator, kernel, noise_variance, blocks)
+    if responses[0].name is None:
+        return solve(responses[0], progress)
+    fits = for_each(responses, solve, progress)
+    return Fits(f"Fits of {shortened(list(fits))}", fits)
+
+
+def _fit(
+    runs: TableLike,
+    model: ModelLike,
+    estimator: str | None,
+    kernel: KernelLike,
+    noise_variance: float | None,
+    blocks: Labels | None,
+    response: Response,
+    progress: Progress,
+) -> Fit:
+    prior, count = response.prior, collected(runs)[1]
     source, is_told = (
         getattr(prior, "source", None),
         kernel is not None or noise_variance is not None,
@@ -280,7 +396,14 @@ def fit(
     degrees = prior.degrees if isinstance(prior, FittedPrior) else np.inf
     with guarded(progress):
         problem = read_observations(
-            runs, y, model, prior, "runs", blocks, way is Estimator.AVERAGED
+            runs,
+            response.y,
+            model,
+            prior,
+            "runs",
+            blocks,
+            way is Estimator.AVERAGED,
+            response.others,
         )
         if np.isnan(problem.existing.y).all():
             raise ValueError("y has no responses yet, so there is nothing to fit.")

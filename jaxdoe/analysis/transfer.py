@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
+from typing import TypedDict, Unpack, overload
 
 import numpy as np
 
+from jaxdoe.analysis.by_response import ByResponse
 from jaxdoe.core.covariance import Kernel, Stationary
 from jaxdoe.core.regression import Adaptive
-from jaxdoe.data.checks import positive_number
-from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.data.checks import positive_number, shortened
+from jaxdoe.data.table import collected
+from jaxdoe.data.types import NamedResponses, Responses, SeveralResponses, TableLike
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.formula import MOST_TERMS
 from jaxdoe.model.model import ModelLike
@@ -28,7 +31,7 @@ from jaxdoe.problem.model_error import (
 from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import CodedPrior, Prior, Source
 from jaxdoe.problem.problem import Problem
-from jaxdoe.problem.reading import read_observations
+from jaxdoe.problem.reading import Response, each_response, for_each, read_observations
 from jaxdoe.problem.region import TableRegion
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
 from jaxdoe.problem.runs import PastRuns
@@ -99,15 +102,34 @@ class _Plane:
             return self.learn()
 
 
+class Priors(ByResponse[TransferredPrior]):
+    """A read-only mapping from each response's name to its prior, as `transfer` makes it."""
+
+
+class _TransferOptions(TypedDict, total=False):
+    model: ModelLike
+    worth: float | None
+    kernel: type[Stationary]
+    progress: Progress
+
+
+@overload
+def transfer(  # type: ignore[overload-overlap]
+    source: TableLike, y: NamedResponses, **options: Unpack[_TransferOptions]
+) -> Priors: ...
+@overload
+def transfer(
+    source: TableLike, y: Responses, **options: Unpack[_TransferOptions]
+) -> TransferredPrior: ...
 def transfer(
     source: TableLike,
-    y: Responses,
+    y: Responses | SeveralResponses,
     *,
     model: ModelLike = None,
     worth: float | None = None,
     kernel: type[Stationary] = LEARNT_FAMILY,
     progress: Progress = silent,
-) -> TransferredPrior:
+) -> TransferredPrior | Priors:
     """Learn a prior for new experiments from older ones, such as those on a previous catalyst.
 
     It holds the source's whole surface, for the estimator `"gp"`. For `"linear"` and for `optimal`
@@ -116,6 +138,7 @@ def transfer(
     Args:
         source: A table of the older runs. Later tables are matched to its factors and levels.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
+            Several, as for `fit`, give `Priors`.
         model: As for `optimal`, and linear in its coefficients.
         worth: How many new runs the whole source counts for. By default half the number of
             terms at first, and then whatever the new responses bear out. Giving it makes
@@ -130,8 +153,27 @@ def transfer(
     worth = None if worth is None else positive_number(worth, "worth")
     if not is_family(kernel):
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
+    source = collected(source)[0]
+    responses = each_response(y, None, source, "source")
+    learn = partial(_transferred, source, model, worth, kernel)
+    if responses[0].name is None:
+        return learn(responses[0], progress)
+    priors = for_each(responses, learn, progress)
+    return Priors(f"Priors for {shortened(list(priors))}", priors)
+
+
+def _transferred(
+    source: TableLike,
+    model: ModelLike,
+    worth: float | None,
+    kernel: type[Stationary],
+    response: Response,
+    progress: Progress,
+) -> TransferredPrior:
     with guarded(progress):
-        problem = read_observations(source, y, model, None, "source", is_averaged=worth is None)
+        problem = read_observations(
+            source, response.y, model, None, "source", None, worth is None, response.others
+        )
         data, seen = problem.candidates, problem.existing.observed()
         if len(seen) < 2:
             raise ValueError(f"source has {len(seen)} responses, and needs at least two.")
@@ -149,7 +191,7 @@ def transfer(
             anchors, plane = data.on(seen.rows[scattered(len(seen), _FEW_ROWS)]), str(error)
         if worth is None and np.ptp(seen.y):
             y = posterior.blocking.levelled(seen.y) if posterior.blocking.width else seen.y
-            spare = (*data.left_out, *filter(None, [seen.response]))
+            spare = (*data.left_out, *response.others, *filter(None, [seen.response]))
             surface = Source(learn_surface(seen.rows, y, data.factors), data.factors, spare)
             summary["surface"] = "kept whole; the new runs decide what has changed"
 

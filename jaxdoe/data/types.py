@@ -1,6 +1,6 @@
 """What the public functions accept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,6 +27,12 @@ TableLike = Numbers | IntoFrame | IntoSeries | HoldsRuns
 
 Responses = str | Numbers | IntoSeries
 """One number for each row of a table, or the name of the column that holds them."""
+
+NamedResponses = list[str] | tuple[str, ...] | Mapping[str, Responses]
+"""The names of columns, or a dict from name to values."""
+
+SeveralResponses = NamedResponses | IntoFrame
+"""Those, or a frame or a 2-D array with a column for each."""
 
 Labels = str | Sequence[str | int] | SupportsArray | IntoSeries
 """One label for each row of a table, or the name of the column that holds them."""

@@ -1,21 +1,25 @@
 """How much error further runs are expected to leave, and so when to stop."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxdoe.data.checks import positive_number, whole_number
-from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.data.checks import listing, positive_number, whole_number
+from jaxdoe.data.responses import naming
+from jaxdoe.data.types import Responses, SeveralResponses, TableLike
 from jaxdoe.designs.robust import RiskRequest
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
+from jaxdoe.plots.canvas import panels
 from jaxdoe.plots.curves import forecast_curve
 from jaxdoe.problem.blocks import Blocking
 from jaxdoe.problem.estimability import missing_directions
 from jaxdoe.problem.model_error import KernelLike
 from jaxdoe.problem.prior import Prior
+from jaxdoe.problem.problem import Problem
+from jaxdoe.problem.reading import Response
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.space import Space
@@ -31,31 +35,53 @@ class Forecast(Summarised):
 
     Attributes:
         table: A row for each number `n` of further runs, with the `rmse`. It is NaN where the model
-            could not yet be fitted.
+            could not yet be fitted. Several responses each have a column of their own name instead.
     """
 
     table: "pandas.DataFrame"
     title: str
     summary: Mapping[str, str]
-    _label: str
+    _labels: tuple[str, ...]
+    _responses: tuple[str, ...]
 
-    def runs_needed(self, rmse: float) -> int | None:
-        """The least of the sizes that is expected to reach this RMSE; None if none is."""
-        enough = self.table.n[self.table.rmse <= positive_number(rmse, "rmse")]
+    def runs_needed(self, rmse: float | Mapping[str, float]) -> int | None:
+        """The least of the sizes that is expected to reach this RMSE; None if none is.
+
+        For several responses, a dict gives the RMSE of each that has a goal.
+        """
+        goals = goals_by_name(rmse, self._responses) or {"rmse": positive_number(rmse, "rmse")}
+        enough = self.table.n[(self.table[list(goals)] <= list(goals.values())).all(axis=1)]
         return int(enough.min()) if len(enough) else None
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the expected RMSE against the number of further runs."""
-        return forecast_curve(self.table, self._label, ax)
+    def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Axes | list[Axes]":
+        """Draw the expected RMSE against the number of further runs, a panel for each response."""
+        columns = zip(self.table.columns[1:], self._labels, strict=True)
+        drawn = [
+            forecast_curve(self.table.assign(rmse=self.table[column]), label, own)
+            for (column, label), own in zip(columns, panels(ax, len(self._labels)), strict=True)
+        ]
+        return drawn if self._responses else drawn[0]
 
     def _rows(self) -> list[list[str]]:
         shown = self.table.iloc[
             np.unique(np.linspace(0, len(self.table) - 1, 12).round().astype(int))
         ]
         return [
-            ["further runs", "RMSE"],
-            *([str(n), f"{x:.4g}"] for n, x in zip(shown.n, shown.rmse, strict=True)),
+            ["further runs", *(self._responses or ["RMSE"])],
+            *([str(n), *(f"{x:.4g}" for x in row)] for n, *row in shown.itertuples(False, None)),
         ]
+
+
+def goals_by_name(rmse: object, responses: Collection[str]) -> dict[str, float]:
+    """The RMSE that some of several `responses` are to reach. It is empty for one response."""
+    if not responses:
+        return {}
+    if not isinstance(rmse, Mapping) or not rmse or not set(rmse) <= set(responses):
+        raise ValueError(
+            f"rmse must be a dict with goals for some of the responses {listing(responses)}, not "
+            f"{rmse!r}."
+        )
+    return {name: positive_number(goal, f"rmse[{name!r}]") for name, goal in rmse.items()}
 
 
 def forecast(
@@ -63,9 +89,9 @@ def forecast(
     sizes: int | Iterable[int],
     *,
     model: ModelLike = None,
-    prior: Prior | None = None,
+    prior: Prior | Mapping[str, Prior] | None = None,
     existing: TableLike | None = None,
-    y: Responses | None = None,
+    y: Responses | SeveralResponses | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
     estimator: str | None = None,
@@ -95,20 +121,39 @@ def forecast(
         candidates, model, prior, existing, y, kernel, noise_variance, estimator, region, seed
     )
     with guarded(progress) as progress:
-        problem = request.problem(max(counts[-1], 1), replicates)
-        _, outlook = request.search(problem, portion(progress, 0, 1 / len(counts)))
-        if np.isnan(outlook.noise):
-            raise ValueError(
-                "Nothing tells yet how large the errors are. Give existing runs with their "
-                "responses, a prior, or a kernel."
-            )
-        for done, n in enumerate(n for n in counts if n not in outlook.risks):
-            smaller = replace(problem, blocking=Blocking.none(n))
+        if "n" in request.names:
+            raise ValueError("A forecast's column n is the number of runs. Rename that response.")
+        problems = request.problems(max(counts[-1], 1), replicates)
+        _, outlooks = request.search(problems, portion(progress, 0, 1 / len(counts)))
+        for each, outlook in zip(request.responses, outlooks, strict=True):
+            with naming(each.name):
+                if np.isnan(outlook.noise):
+                    raise ValueError(
+                        "Nothing tells yet how large the errors are. Give existing runs with their "
+                        "responses, a prior, or a kernel."
+                    )
+        for done, n in enumerate(n for n in counts if n not in outlooks[0].risks):
+            smaller = [replace(problem, blocking=Blocking.none(n)) for problem in problems]
             report = portion(progress, (done + 1) / len(counts), (done + 2) / len(counts))
-            is_enough = n >= missing_directions(problem).shape[1]
-            outlook.risks[n] = request.search(smaller, report)[1].risks[n] if is_enough else np.nan
-    left = problem.candidates.model.left_side
-    name = str(left.node) if left else problem.existing.response or getattr(prior, "response", None)
-    label = "expected RMSE" + f" of {name}" * bool(name)
-    table = pandas.DataFrame({"n": counts, "rmse": list(map(outlook.rmse, counts))})
-    return Forecast(table, f"Forecast: {label}", problem.summary() | outlook.summary, label)
+            is_enough = n >= missing_directions(problems[0]).shape[1]
+            found = request.search(smaller, report)[1] if is_enough else None
+            for k, outlook in enumerate(outlooks):
+                outlook.risks[n] = found[k].risks[n] if found else np.nan
+    names = list(map(_name, request.responses, problems))
+    columns = zip(request.names or ["rmse"], outlooks, strict=True)
+    table = {"n": counts} | {name: list(map(each.rmse, counts)) for name, each in columns}
+    summary = problems[0].summary() | request.summary([each.summary for each in outlooks])
+    title, labels = f"Forecast: {_label(', '.join(names))}", tuple(map(_label, names))
+    return Forecast(pandas.DataFrame(table), title, summary, labels, tuple(request.names))
+
+
+def _name(response: Response, problem: Problem) -> str:
+    """On the model's scale; empty if it is not known."""
+    if left := problem.candidates.model.left_side:
+        return str(left.node)
+    known = getattr(response.prior, "response", None)
+    return response.name or problem.existing.response or known or ""
+
+
+def _label(name: str) -> str:
+    return "expected RMSE" + f" of {name}" * bool(name)

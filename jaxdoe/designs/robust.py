@@ -1,13 +1,16 @@
 """Runs that predict well although the model is wrong, and the risk that one more run leaves."""
 
-import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from jaxdoe.data.checks import whole_number
-from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.data.checks import shortened, whole_number
+from jaxdoe.data.responses import naming
+from jaxdoe.data.table import collected
+from jaxdoe.data.types import Responses, SeveralResponses, TableLike
 from jaxdoe.designs.design import Design, design_for
 from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.candidates import Chosen
@@ -17,12 +20,14 @@ from jaxdoe.problem.posterior import Estimator, read_estimator
 from jaxdoe.problem.prior import Prior, Source
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process
-from jaxdoe.problem.reading import read_problem, run_count
+from jaxdoe.problem.reading import Response, each_response, read_problem, run_count
+from jaxdoe.problem.region import Quadrature
 from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
 from jaxdoe.search.robust.averaged import AveragedRisk, averaged_search
 from jaxdoe.search.robust.driver import robust_search
+from jaxdoe.search.robust.joint import JointObjective
 from jaxdoe.search.robust.objective import RiskObjective, read_risk, survey
 from jaxdoe.space import Space
 
@@ -34,10 +39,14 @@ _WIDE = 128
 
 
 class Outlook(NamedTuple):
-    """The `risks` by number of further runs, and the `noise` of a new one; NaN if not known."""
+    """The `risks` by number of further runs, and the `noise` of a new one; NaN if not known.
+
+    Among several responses, a risk counts in units of its `spread`.
+    """
 
     risks: dict[int, float]
     noise: float
+    spread: float
     summary: dict[str, str]
 
     def rmse(self, n: int) -> float:
@@ -47,84 +56,144 @@ class Outlook(NamedTuple):
 
 @dataclass(frozen=True)
 class RiskRequest:
-    """The arguments that `robust`, `risk` and `forecast` share."""
+    """The arguments that `robust`, `risk` and `forecast` share. Lists have one entry a response."""
 
     candidates: TableLike | Space
     model: ModelLike
-    prior: Prior | None
+    prior: Prior | Mapping[str, Prior] | None
     existing: TableLike | None
-    y: Responses | None
+    y: Responses | SeveralResponses | None
     kernel: KernelLike
     noise_variance: float | None
     given_estimator: str | None
     region: TableLike | Space | None
     seed: int
 
+    @cached_property
+    def responses(self) -> list[Response]:
+        return each_response(self.y, self.prior, self._made, "existing")
+
     @property
+    def names(self) -> list[str]:
+        """Those of several responses; empty for one."""
+        return [each.name for each in self.responses if each.name is not None]
+
+    @cached_property
     def estimator(self) -> Estimator:
         shape, made = getattr(self.candidates, "shape", ()), self.existing
-        is_wide = self.model is None and math.prod(shape[1:]) > _WIDE
+        is_wide = self.model is None and len(shape) == 2 and shape[1] > _WIDE
         prefers = (
             made.estimator == "gp" if isinstance(made, Planned) and made.estimator else is_wide
         )
-        return read_estimator(
-            self.given_estimator, self.prior, self.kernel, self.noise_variance, 0, prefers
-        )
+        told = self.kernel, self.noise_variance, 0, prefers
+        ways = {read_estimator(self.given_estimator, each.prior, *told) for each in self.responses}
+        if len(ways) > 1:
+            raise ValueError(
+                "Only some of the priors keep their source's surface, and one design has one "
+                'estimator. Give estimator="linear", or make all the priors in the same way.'
+            )
+        return ways.pop()
 
-    def problem(self, n: int, replicates: bool | None) -> Problem:
+    def problems(self, n: int, replicates: bool | None) -> list[Problem]:
         whole_number(self.seed, "seed", 0)
         if n > (most := _MOST_RUNS[self.estimator]):
             raise ValueError(
                 f'n is {n:,}, and with estimator="{self.estimator.argument}" the most is {most:,}. '
                 "Choose in batches, with the earlier ones as existing."
             )
-        return read_problem(
-            self.candidates,
-            n,
-            self.model,
-            self.prior,
-            self.existing,
-            y=self.y,
-            region=self.region,
-            replicates=replicates,
-            is_averaged=self.estimator is Estimator.AVERAGED,
+        candidates, region = (
+            x if isinstance(x, Space) else collected(x)[0] for x in (self.candidates, self.region)
         )
+        problems: list[Problem] = []
+        for each in self.responses:
+            with naming(each.name):
+                problem = read_problem(
+                    candidates,
+                    n,
+                    self.model,
+                    each.prior,
+                    self._made,
+                    y=each.y,
+                    region=region,
+                    replicates=replicates,
+                    is_averaged=self.estimator is Estimator.AVERAGED,
+                    others=each.others,
+                    beside=problems[0] if problems else None,
+                )
+            problems.append(problem)
+        return problems
 
-    def search(self, problem: Problem, progress: Progress) -> tuple[Chosen, Outlook]:
-        """The best runs. The outlook is for none and all of them, or for every number if it can."""
+    def search(self, problems: list[Problem], progress: Progress) -> tuple[Chosen, list[Outlook]]:
+        """The best runs. An outlook is for none and all of them, or for every number if it can."""
+        first, outlooks = problems[0], []
         if self.estimator is Estimator.AVERAGED:
-            own = AveragedRisk.of(problem, self._source, self.seed)
-            chosen, (risks,) = averaged_search(problem, [own], self.seed)
-            lines, region = (
-                {"model": described_process(problem.candidates)}
-                | own.surrogate.summary(self._source),
-                own.region,
-            )
-            values, noise = (
-                dict(enumerate(risks.tolist())),
-                own.noise if own.surrogate.has_scale else np.nan,
-            )
-        else:
-            objective = self._objective(problem, random := np.random.default_rng(self.seed))
-            chosen, value = robust_search(problem, objective, random, progress)
-            lines, region = objective.posterior.summary(), objective.region
-            is_fit = not missing_directions(problem).size
-            values = {0: objective.value(chosen.points, 0) if is_fit else np.nan, problem.n: value}
-            noise = objective.noise
-        lines |= {"estimator": self.estimator.argument, "region": region.description}
-        return chosen, Outlook(values, noise, lines)
+            processes = self._processes(problems)
+            chosen, risks = averaged_search(first, processes, self.seed)
+            for own, values, source in zip(processes, risks, self._sources, strict=True):
+                lines = {"model": described_process(own.surrogate.candidates)}
+                lines |= own.surrogate.summary(source) | self._lines(own.region)
+                noise = own.noise if own.surrogate.has_scale else np.nan
+                outlooks.append(Outlook(dict(enumerate(values.tolist())), noise, own.spread, lines))
+            return chosen, outlooks
+        parts, random = self._objectives(problems)
+        whole = JointObjective(parts) if len(parts) > 1 else parts[0]
+        chosen = robust_search(first, whole, random, progress)
+        for part, problem in zip(parts, problems, strict=True):
+            now = np.nan if missing_directions(problem).size else part.value(chosen.points, 0)
+            lines = part.posterior.summary() | self._lines(part.region)
+            ends = {0: now, problem.n: part.value(chosen.points)}
+            outlooks.append(Outlook(ends, part.noise, part.spread, lines))
+        return chosen, outlooks
 
-    def survey(self, problem: Problem) -> np.ndarray:
+    def survey(self, problems: list[Problem]) -> np.ndarray:
         if self.estimator is Estimator.AVERAGED:
-            return AveragedRisk.of(problem, self._source, self.seed).survey()
-        return survey(self._objective(problem, np.random.default_rng(self.seed)), problem)
+            return self.combined([(own.survey(), own.spread) for own in self._processes(problems)])
+        pairs = zip(self._objectives(problems)[0], problems, strict=True)
+        return self.combined([(survey(own, problem), own.spread) for own, problem in pairs])
+
+    def combined(self, risks: Sequence[tuple[np.ndarray | float, float]]) -> np.ndarray:
+        """One response's risk, or the mean of several, each over the spread that it comes with."""
+        if not self.names:
+            return np.asarray(risks[0][0])
+        return np.mean([risk / spread for risk, spread in risks], axis=0)
+
+    def summary(self, lines: list[dict[str, str]]) -> dict[str, str]:
+        """The lines of all the responses. One in which they differ is given for each."""
+        if not self.names:
+            return lines[0]
+        merged = {"responses": shortened(self.names)}
+        for key in dict.fromkeys(key for own in lines for key in own):
+            pairs = zip(self.names, lines, strict=True)
+            if len({own.get(key) for own in lines}) == 1:
+                merged[key] = lines[0][key]
+            else:
+                merged |= {f"{key} ({name})": own[key] for name, own in pairs if key in own}
+        return merged
+
+    @cached_property
+    def _made(self) -> TableLike | None:
+        return cast(TableLike | None, collected(self.existing)[0])
 
     @property
-    def _source(self) -> Source | None:
-        return self.prior.source if self.prior else None
+    def _sources(self) -> list[Source | None]:
+        return [getattr(each.prior, "source", None) for each in self.responses]
 
-    def _objective(self, problem: Problem, random: np.random.Generator) -> RiskObjective:
-        return read_risk(problem, self.estimator.argument, self.kernel, self.noise_variance, random)
+    def _lines(self, region: Quadrature) -> dict[str, str]:
+        return {"estimator": self.estimator.argument, "region": region.description}
+
+    def _processes(self, problems: list[Problem]) -> list[AveragedRisk]:
+        pairs = zip(problems, self._sources, strict=True)
+        return [AveragedRisk.of(problem, source, self.seed) for problem, source in pairs]
+
+    def _objectives(
+        self, problems: list[Problem]
+    ) -> tuple[list[RiskObjective], np.random.Generator]:
+        """All on the same sample of the region, and the generator once that is drawn."""
+        parts, told = [], (self.estimator.argument, self.kernel, self.noise_variance)
+        for each, problem in zip(self.responses, problems, strict=True):
+            with naming(each.name):
+                parts.append(read_risk(problem, *told, random := np.random.default_rng(self.seed)))
+        return parts, random
 
 
 def robust(
@@ -132,9 +201,9 @@ def robust(
     n: int,
     *,
     model: ModelLike = None,
-    prior: Prior | None = None,
+    prior: Prior | Mapping[str, Prior] | None = None,
     existing: TableLike | None = None,
-    y: Responses | None = None,
+    y: Responses | SeveralResponses | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
     estimator: str | None = None,
@@ -154,9 +223,11 @@ def robust(
         n: How many new runs to choose.
         model: As for `optimal`. By default the prior's, or linear.
         prior: What is known about the coefficients; from `transfer`, also about the model's error.
+            For several responses, a mapping from name to prior.
         existing: Runs already made.
         y: Their responses, or the name of the column that holds them; NaN for one that is not
-            known yet. The risk is conditioned on them.
+            known yet. The risk is conditioned on them. For several, as in `fit`, the design lowers
+            the mean of their risks, each over its own spread.
         kernel: The error's covariance: `RBF`, `Matern32` or `Matern52` with its settings, or a JAX
             function k(X1, X2). By default the prior's, else learnt from the responses if they
             suffice, else one that suits a wide range. A bare class picks the family for those.
@@ -178,20 +249,29 @@ def robust(
         candidates, model, prior, existing, y, kernel, noise_variance, estimator, region, seed
     )
     with guarded(progress) as progress:
-        problem = request.problem(run_count(n), replicates)
-        chosen, outlook = request.search(problem, progress)
-        lines = outlook.summary | {"risk": f"{outlook.risks[problem.n]:.6g}"}
-        if np.isfinite(after := outlook.rmse(problem.n)):
-            before = f"{outlook.rmse(0):.4g} now, " * bool(np.isfinite(outlook.rmse(0)))
-            lines["expected RMSE"] = f"{before}{after:.4g} after these runs"
-        return design_for(
-            problem,
+        problems = request.problems(n := run_count(n), replicates)
+        chosen, outlooks = request.search(problems, progress)
+        value = float(request.combined([(each.risks[n], each.spread) for each in outlooks]))
+        lines = request.summary([_described(each, n) for each in outlooks])
+        design = design_for(
+            problems[0],
             "model-robust design",
             chosen,
-            outlook.risks[problem.n],
+            value,
             lines,
             estimator=request.estimator.argument,
         )
+    if all(each.candidates.model.given == design.model for each in problems):
+        return design
+    return replace(design, model=None, terms=())
+
+
+def _described(outlook: Outlook, n: int) -> dict[str, str]:
+    lines = outlook.summary | {"risk": f"{outlook.risks[n]:.6g}"}
+    if np.isfinite(after := outlook.rmse(n)):
+        before = f"{outlook.rmse(0):.4g} now, " * bool(np.isfinite(outlook.rmse(0)))
+        lines["expected RMSE"] = f"{before}{after:.4g} after these runs"
+    return lines
 
 
 def risk(
@@ -199,8 +279,8 @@ def risk(
     *,
     existing: TableLike | None,
     model: ModelLike = None,
-    prior: Prior | None = None,
-    y: Responses | None = None,
+    prior: Prior | Mapping[str, Prior] | None = None,
+    y: Responses | SeveralResponses | None = None,
     kernel: KernelLike = None,
     noise_variance: float | None = None,
     estimator: str | None = None,
@@ -222,4 +302,4 @@ def risk(
         candidates, model, prior, existing, y, kernel, noise_variance, estimator, region, seed
     )
     with guarded(progress):
-        return request.survey(request.problem(1, None))
+        return request.survey(request.problems(1, None))

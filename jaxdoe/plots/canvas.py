@@ -1,6 +1,6 @@
 """What all figures share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -21,6 +21,21 @@ def axes(ax: "Axes | None") -> "Axes":
     from matplotlib import pyplot
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def panels(ax: "Axes | Sequence[Axes] | None", count: int) -> "list[Axes]":
+    """Axes for each of `count` responses: the given ones, or new ones in rows of three."""
+    if ax is not None:
+        if len(given := list(ax) if isinstance(ax, Iterable) else [ax]) != count:
+            raise ValueError(f"ax must be {count} axes, one for each response, not {len(given)}.")
+        return given
+    if count == 1:
+        return [axes(None)]
+    from matplotlib import pyplot
+
+    rows, columns = -(-count // 3), min(count, 3)
+    figure = pyplot.figure(figsize=(5 * columns, 4 * rows), layout="constrained")
+    return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
 def line_style(number: int) -> dict[str, Any]:

@@ -1,15 +1,22 @@
 """The one way from a verb's arguments to a `Problem`. Each table is read once, here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from jaxdoe.data.checks import whole_number
+from jaxdoe.data.checks import listing, whole_number
 from jaxdoe.data.factors import Factors
 from jaxdoe.data.labels import label_codes
-from jaxdoe.data.responses import Observed, read_responses, refuse_near_miss
+from jaxdoe.data.responses import (
+    Observed,
+    naming,
+    read_responses,
+    read_several,
+    refuse_near_miss,
+    require_names,
+)
 from jaxdoe.data.table import (
     Table,
     as_frame,
@@ -17,7 +24,7 @@ from jaxdoe.data.table import (
     matching,
     read_once,
 )
-from jaxdoe.data.types import Labels, Responses, TableLike
+from jaxdoe.data.types import Labels, Responses, SeveralResponses, TableLike
 from jaxdoe.model.model import ModelLike, is_formula
 from jaxdoe.problem.blocks import Blocking, planned_blocks
 from jaxdoe.problem.candidates import Candidates
@@ -27,9 +34,71 @@ from jaxdoe.problem.region import TableRegion, read_region
 from jaxdoe.problem.runs import PastRuns, Planned, positions_in
 from jaxdoe.problem.specification import Specification
 from jaxdoe.runtime.limits import require_room_for
+from jaxdoe.runtime.progress import Progress, portion
 from jaxdoe.space import Space
 
 MOST_RUNS = 20_000
+
+_Result = TypeVar("_Result")
+
+
+class Response(NamedTuple):
+    """What a verb was given for one response. It has a `name` only as one of several.
+
+    `others` are the columns that hold the rest of those, and so are no factors.
+    """
+
+    y: Responses | Observed | None
+    prior: Prior | None
+    name: str | None = None
+    others: tuple[str, ...] = ()
+
+
+def each_response(
+    y: Responses | SeveralResponses | None,
+    prior: Prior | Mapping[str, Prior] | None,
+    runs: TableLike | None,
+    role: str,
+) -> list[Response]:
+    """Pair the responses to `runs`, which are no lazy frame, with their priors."""
+    several = None if isinstance(runs, Space) else read_several(y, read_once(runs), role)
+    if several is None:
+        if not isinstance(prior, Mapping):
+            return [Response(cast(Responses | None, y), prior)]
+        if y is not None or not prior:
+            raise ValueError(
+                f"prior is for the responses {listing(prior) or '(none)'}, but y is not. Give y "
+                "as a list of those names or a dict, or pick one prior by its name."
+            )
+    elif isinstance(prior, Mapping):
+        require_names(prior, "prior", several)
+    elif prior is not None:
+        raise ValueError(
+            f"y has the responses {listing(several)}, so prior must be a dict with one for each, "
+            "such as transfer makes of them."
+        )
+    priors, given = prior if isinstance(prior, Mapping) else {}, several or {}
+    for name, own in priors.items():
+        if not isinstance(own, Prior):
+            raise ValueError(f"prior[{name!r}] must be a jaxdoe.Prior, not {type(own).__name__}.")
+    homes = {name: [name] for name in given or priors}
+    homes |= {k: [k, *own.copies] for k, own in given.items() if isinstance(own, Observed)}
+    columns = dict.fromkeys(column for own in homes.values() for column in own)
+    return [
+        Response(given.get(name), priors.get(name), name, tuple(k for k in columns if k not in own))
+        for name, own in homes.items()
+    ]
+
+
+def for_each(
+    responses: Sequence[Response], work: Callable[[Response, Progress], _Result], progress: Progress
+) -> dict[str, _Result]:
+    """The result of `work` for each of several responses, by name."""
+    results, step = {}, 1 / len(responses)
+    for k, each in enumerate(responses):
+        with naming(each.name):
+            results[str(each.name)] = work(each, portion(progress, k * step, (k + 1) * step))
+    return results
 
 
 def run_count(n: int) -> int:
@@ -46,7 +115,7 @@ def read_problem(
     prior: Prior | None,
     existing: TableLike | None = None,
     *,
-    y: Responses | None = None,
+    y: Responses | Observed | None = None,
     region: TableLike | Space | None = None,
     replicates: bool | None = None,
     blocks: int | Sequence[int] | None = None,
@@ -54,12 +123,20 @@ def read_problem(
     role: str = "existing",
     all_columns: bool = False,
     is_averaged: bool = False,
+    others: Collection[str] = (),
+    beside: Problem | None = None,
 ) -> Problem:
     """To choose `n` runs. The `existing` ones came in the argument `role`.
 
     With `all_columns`, even those that a formula leaves out are factors. For `is_averaged`, see
-    `Specification`.
+    `Specification`. If the columns `others` are responses too, this one may be read `beside` the
+    problem of one of them, and then shares its table.
     """
+    if isinstance(prior, Mapping):
+        raise ValueError(
+            f"prior is for several responses ({listing(prior)}), and this takes that of one. Pick "
+            "one by its name, or choose runs for them all with robust."
+        )
     wanted, frame = Specification.of(model, prior, existing, is_averaged), read_once(existing)
     # With no runs yet, a name only keeps that column of the candidates from being a factor.
     is_idle = y is None or (existing is None and isinstance(y, str))
@@ -70,7 +147,8 @@ def read_problem(
     else:
         data = read_once(candidates)
         if response and not observed and not wanted.like:
-            refuse_near_miss(response, column_names(data, "candidates"))
+            names = column_names(data, "candidates")
+            refuse_near_miss(response, tuple(k for k in names if k not in others))
         # A column that the existing runs lack cannot be a factor of them.
         unmatched = (
             set()
@@ -78,11 +156,17 @@ def read_problem(
             else set(column_names(data, "candidates")) - set(column_names(frame, role))
         )
         wanted = wanted.extended(
-            data, {response, *unmatched, *(observed.columns if observed else ())}
+            data, {response, *others, *unmatched, *(observed.columns if observed else ())}
         )
         columns = replace(wanted, model=None) if all_columns else wanted
-        pool = wanted.on_table(columns.table(data, "candidates", {response}), frame, role)
-        pool = replace(pool, left_out=wanted.left_out(data, {*pool.factors.names, response}))
+        if beside is None:
+            table = columns.table(data, "candidates", {response, *others})
+        else:
+            _require_same_factors(wanted.like, table := beside.candidates.table)
+        pool = wanted.on_table(table, frame, role)
+        used = {*pool.factors.names, response, *others}
+        pool = replace(pool, left_out=wanted.left_out(data, used))
+    _require_no_response(others, wanted)
     made = PastRuns.of(pool.read(frame, role))
     made = _with_blocks(made, existing_blocks, existing, frame, role)
     if observed:
@@ -101,12 +185,13 @@ def read_problem(
 
 def read_observations(
     runs: TableLike,
-    y: Responses,
+    y: Responses | Observed | None,
     model: ModelLike,
     prior: Prior | None,
     role: str,
     blocks: Labels | None = None,
     is_averaged: bool = False,
+    others: Collection[str] = (),
 ) -> Problem:
     """To learn from runs, which are the problem's candidates and its existing runs at once."""
     if isinstance(runs, Space):
@@ -114,7 +199,8 @@ def read_observations(
     wanted, data = Specification.of(model, prior, runs, is_averaged), read_once(runs)
     require_room_for(role, getattr(data, "shape", ()))
     observed = read_responses(y, data, role)
-    used = {observed.column, blocks if isinstance(blocks, str) else None}
+    _require_no_response(others, wanted)
+    used = {observed.column, *others, blocks if isinstance(blocks, str) else None}
     if is_averaged and prior and prior.source:
         planned = runs.layout if isinstance(runs, Planned) else None
         added = set(column_names(data, role)) - set(planned.names) if planned else set()
@@ -161,6 +247,22 @@ def read_table_of(
     rows = matching(frame, table, "existing")
     made = replace(PastRuns.of(rows), spent=positions_in(table, rows, existing, frame))
     return table, made, label_codes(data, groups, len(table), "groups", "candidates")
+
+
+def _require_no_response(others: Collection[str], wanted: Specification) -> None:
+    if both := [name for name in others if wanted.like and name in wanted.like.names]:
+        raise ValueError(
+            f"{both[0]!r} is a response, but also a factor of {wanted.owner}. Learn the priors "
+            "together, by giving transfer all the responses."
+        )
+
+
+def _require_same_factors(like: Factors | None, table: Table) -> None:
+    if like is not None and (like.names, like.levels) != (table.names, table.levels):
+        raise ValueError(
+            f"The prior has the factors {listing(like.names)}, and another response has "
+            f"{listing(table.names)}. One design needs the same factors and levels, in one order."
+        )
 
 
 def _with_blocks(

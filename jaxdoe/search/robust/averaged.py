@@ -54,6 +54,11 @@ class AveragedRisk:
         return cls(surrogate, region, known)
 
     @property
+    def spread(self) -> float:
+        """The variance by which the response counts among several."""
+        return self.surrogate.fit.unit**2
+
+    @property
     def noise(self) -> float:
         """The mean variance of a new run about the true response."""
         return self.surrogate.fit.unit**2 * float(_noise(self.known))

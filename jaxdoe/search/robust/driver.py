@@ -16,6 +16,7 @@ from jaxdoe.runtime.compiling import compiled
 from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.polish import Loss, polish
+from jaxdoe.search.robust.joint import JointObjective
 from jaxdoe.search.robust.objective import Features, RiskObjective, risks_after, sites_of, slots_for
 
 _POOL = 2048
@@ -32,6 +33,8 @@ _RATES = np.geomspace(0.02, 1e-5, 250)
 # Less than this is not worth giving up round numbers for.
 _WORTHWHILE = 1e-6
 
+_Searched = RiskObjective | JointObjective
+
 _begin, _visit = compiled(begin), compiled(visit, "thorough")
 
 
@@ -46,9 +49,9 @@ def partial_pool_size(n: int) -> int:
 
 
 def robust_search(
-    problem: Problem, objective: RiskObjective, random: np.random.Generator, progress: Progress
-) -> tuple[Chosen, float]:
-    """The best runs that are found, and their risk."""
+    problem: Problem, objective: _Searched, random: np.random.Generator, progress: Progress
+) -> Chosen:
+    """The best runs that are found."""
     n, candidates = problem.n, problem.candidates
     require_enough_runs(problem)
     listed, spanning = candidates.sampled(spanning_rows(problem), pool_size(n), n, random)
@@ -64,7 +67,7 @@ def robust_search(
         raise ValueError(
             "No design was found that can be fitted. Add runs, drop terms, or give a prior."
         )
-    return candidates.chosen(availability.indices(rows), points), value
+    return candidates.chosen(availability.indices(rows), points)
 
 
 class _RiskLoss(Loss):
@@ -76,7 +79,7 @@ class _RiskLoss(Loss):
         return jnp.log(self.risk(self.risk.sites(*self.sites(features)), jnp.asarray(self.live)))
 
 
-def _polished(problem: Problem, objective: RiskObjective, runs: np.ndarray) -> np.ndarray:
+def _polished(problem: Problem, objective: _Searched, runs: np.ndarray) -> np.ndarray:
     """The runs at a nearby optimum. Without replicates they differ from all others."""
     n, slots, made = len(runs), bucket(len(runs), 16), problem.existing.rows
     loss = _RiskLoss(objective.features, objective.searched, 1.0 * (np.arange(slots) < n))
@@ -89,7 +92,7 @@ def _polished(problem: Problem, objective: RiskObjective, runs: np.ndarray) -> n
 
 
 def _exchange(
-    objective: RiskObjective,
+    objective: _Searched,
     table: Chunks,
     stock: np.ndarray,
     first: np.ndarray,
@@ -127,7 +130,7 @@ class _Shortlist:
     """Some rows of the table, ascending, as sites."""
 
     def __init__(
-        self, objective: RiskObjective, table: Chunks, stock: np.ndarray, rows: np.ndarray, n: int
+        self, objective: _Searched, table: Chunks, stock: np.ndarray, rows: np.ndarray, n: int
     ) -> None:
         self.risk, self.rows, self.n = objective.searched, rows, n
         size = bucket(len(rows), 256)
@@ -159,7 +162,7 @@ class _Shortlist:
 
 
 def _screened(
-    objective: RiskObjective, table: Chunks, rows: np.ndarray, design: np.ndarray
+    objective: _Searched, table: Chunks, rows: np.ndarray, design: np.ndarray
 ) -> np.ndarray:
     """Roughly, the risk after adding each of these rows to the design."""
     slots = slots_for(len(design))

@@ -59,15 +59,20 @@ class RiskObjective:
     @cached_property
     def searched(self) -> Risk:
         """The risk, finite for every design."""
-        risk, error = self.risk, self.posterior.error
-        assert error is not None
-        vague, variance = _VAGUE * np.eye(len(risk.moments)), error.variance + error.noise
+        risk = self.risk
+        vague, variance = _VAGUE * np.eye(len(risk.moments)), self.spread
         information, moments = np.asarray(risk.information), np.asarray(risk.moments)
         risk = replace(risk, moments=moments + vague * np.trace(moments) / len(vague))
         if isinstance(risk, LinearRisk):
             spread = np.asarray(risk.spread) + vague * variance
             return replace(risk, information=information + vague, spread=spread)
         return replace(risk, information=information + vague / variance)
+
+    @property
+    def spread(self) -> float:
+        """The variance of a response about the model, by which it counts among several."""
+        assert self.posterior.error is not None
+        return self.posterior.error.variance + self.posterior.error.noise
 
     @property
     def noise(self) -> float:
