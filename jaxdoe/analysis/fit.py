@@ -32,7 +32,7 @@ from jaxdoe.problem.posterior import Estimator, Posterior, posterior_of, read_es
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process, surrogate_of
-from jaxdoe.problem.reading import Response, each_response, for_each, read_observations
+from jaxdoe.problem.reading import GivenResponse, each_response, for_each, read_observations
 from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.archive import Saveable
 from jaxdoe.runtime.guard import guarded
@@ -315,9 +315,7 @@ class _FitOptions(TypedDict, total=False):
 
 
 @overload
-def fit(  # type: ignore[overload-overlap]
-    runs: TableLike, y: NamedResponses, **options: Unpack[_FitOptions]
-) -> Fits: ...
+def fit(runs: TableLike, y: NamedResponses, **options: Unpack[_FitOptions]) -> Fits: ...
 @overload
 def fit(runs: TableLike, y: Responses, **options: Unpack[_FitOptions]) -> Fit: ...
 def fit(
@@ -374,7 +372,7 @@ def _fit(
     kernel: KernelLike,
     noise_variance: float | None,
     blocks: Labels | None,
-    response: Response,
+    response: GivenResponse,
     progress: Progress,
 ) -> Fit:
     prior, count = response.prior, collected(runs)[1]

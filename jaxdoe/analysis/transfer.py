@@ -31,7 +31,7 @@ from jaxdoe.problem.model_error import (
 from jaxdoe.problem.posterior import Posterior, posterior_of
 from jaxdoe.problem.prior import CodedPrior, Prior, Source
 from jaxdoe.problem.problem import Problem
-from jaxdoe.problem.reading import Response, each_response, for_each, read_observations
+from jaxdoe.problem.reading import GivenResponse, each_response, for_each, read_observations
 from jaxdoe.problem.region import TableRegion
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
 from jaxdoe.problem.runs import PastRuns
@@ -114,7 +114,7 @@ class _TransferOptions(TypedDict, total=False):
 
 
 @overload
-def transfer(  # type: ignore[overload-overlap]
+def transfer(
     source: TableLike, y: NamedResponses, **options: Unpack[_TransferOptions]
 ) -> Priors: ...
 @overload
@@ -167,7 +167,7 @@ def _transferred(
     model: ModelLike,
     worth: float | None,
     kernel: type[Stationary],
-    response: Response,
+    response: GivenResponse,
     progress: Progress,
 ) -> TransferredPrior:
     with guarded(progress):

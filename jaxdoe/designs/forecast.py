@@ -19,7 +19,7 @@ from jaxdoe.problem.estimability import missing_directions
 from jaxdoe.problem.model_error import KernelLike
 from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
-from jaxdoe.problem.reading import Response
+from jaxdoe.problem.reading import GivenResponse
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.space import Space
@@ -147,7 +147,7 @@ def forecast(
     return Forecast(pandas.DataFrame(table), title, summary, labels, tuple(request.names))
 
 
-def _name(response: Response, problem: Problem) -> str:
+def _name(response: GivenResponse, problem: Problem) -> str:
     """On the model's scale; empty if it is not known."""
     if left := problem.candidates.model.left_side:
         return str(left.node)

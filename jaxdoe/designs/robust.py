@@ -20,7 +20,7 @@ from jaxdoe.problem.posterior import Estimator, read_estimator
 from jaxdoe.problem.prior import Prior, Source
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process
-from jaxdoe.problem.reading import Response, each_response, read_problem, run_count
+from jaxdoe.problem.reading import GivenResponse, each_response, read_problem, run_count
 from jaxdoe.problem.region import Quadrature
 from jaxdoe.problem.runs import Planned
 from jaxdoe.runtime.guard import guarded
@@ -70,7 +70,7 @@ class RiskRequest:
     seed: int
 
     @cached_property
-    def responses(self) -> list[Response]:
+    def responses(self) -> list[GivenResponse]:
         return each_response(self.y, self.prior, self._made, "existing")
 
     @property
@@ -80,7 +80,7 @@ class RiskRequest:
 
     @cached_property
     def estimator(self) -> Estimator:
-        shape, made = getattr(self.candidates, "shape", ()), self.existing
+        shape, made = list(getattr(self.candidates, "shape", ())), self.existing
         is_wide = self.model is None and len(shape) == 2 and shape[1] > _WIDE
         prefers = (
             made.estimator == "gp" if isinstance(made, Planned) and made.estimator else is_wide

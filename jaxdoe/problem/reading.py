@@ -42,7 +42,7 @@ MOST_RUNS = 20_000
 _Result = TypeVar("_Result")
 
 
-class Response(NamedTuple):
+class GivenResponse(NamedTuple):
     """What a verb was given for one response. It has a `name` only as one of several.
 
     `others` are the columns that hold the rest of those, and so are no factors.
@@ -59,12 +59,12 @@ def each_response(
     prior: Prior | Mapping[str, Prior] | None,
     runs: TableLike | None,
     role: str,
-) -> list[Response]:
+) -> list[GivenResponse]:
     """Pair the responses to `runs`, which are no lazy frame, with their priors."""
     several = None if isinstance(runs, Space) else read_several(y, read_once(runs), role)
     if several is None:
         if not isinstance(prior, Mapping):
-            return [Response(cast(Responses | None, y), prior)]
+            return [GivenResponse(cast(Responses | None, y), prior)]
         if y is not None or not prior:
             raise ValueError(
                 f"prior is for the responses {listing(prior) or '(none)'}, but y is not. Give y "
@@ -85,13 +85,17 @@ def each_response(
     homes |= {k: [k, *own.copies] for k, own in given.items() if isinstance(own, Observed)}
     columns = dict.fromkeys(column for own in homes.values() for column in own)
     return [
-        Response(given.get(name), priors.get(name), name, tuple(k for k in columns if k not in own))
+        GivenResponse(
+            given.get(name), priors.get(name), name, tuple(k for k in columns if k not in own)
+        )
         for name, own in homes.items()
     ]
 
 
 def for_each(
-    responses: Sequence[Response], work: Callable[[Response, Progress], _Result], progress: Progress
+    responses: Sequence[GivenResponse],
+    work: Callable[[GivenResponse, Progress], _Result],
+    progress: Progress,
 ) -> dict[str, _Result]:
     """The result of `work` for each of several responses, by name."""
     results, step = {}, 1 / len(responses)

@@ -1,21 +1,24 @@
 """Comparing designs and estimators on a table whose responses are all known."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
 
-from jaxdoe.data.checks import listing, positive_number, whole_number
+from jaxdoe.data.checks import listing, positive_number, shortened, whole_number
 from jaxdoe.data.table import collected
-from jaxdoe.data.types import Responses, TableLike
+from jaxdoe.data.types import Responses, SeveralResponses, TableLike
+from jaxdoe.designs.forecast import goals_by_name
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
+from jaxdoe.plots.canvas import panels
 from jaxdoe.plots.curves import learning_curves
 from jaxdoe.problem.posterior import Estimator, posterior_of, read_estimator
 from jaxdoe.problem.prior import Prior
-from jaxdoe.problem.reading import read_observations
+from jaxdoe.problem.reading import GivenResponse, each_response, for_each, read_observations
 from jaxdoe.runtime.compiling import platform
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_memory
@@ -29,6 +32,7 @@ from jaxdoe.studies.trial import (
     ESTIMATORS,
     ExecutorLike,
     Strategies,
+    Strategy,
     Trial,
     chosen_errors,
     read_strategies,
@@ -52,6 +56,7 @@ class Study(Summarised):
             that could be made, and the rest is over those: NaN if there are none. `rmse` is the
             mean, and `best`, `q05`, `median` and `q95` the spread of the random designs, each
             averaged over splits. `standard_error` is between splits, or else between draws.
+            Several responses each have such rows, and a first column `response`.
     """
 
     table: "pandas.DataFrame"
@@ -60,9 +65,18 @@ class Study(Summarised):
     _trial: Trial
     _picks: Mapping[tuple[str, str, int, int], np.ndarray | None]
     _random: tuple[str, ...]
+    _parts: Mapping[str, "Study"] = field(default_factory=dict)
 
-    def runs_needed(self, rmse: float) -> "pandas.Series":
-        """By design and estimator, the least size from which on the RMSE is at most `rmse`."""
+    def runs_needed(self, rmse: float | Mapping[str, float]) -> "pandas.Series":
+        """By design and estimator, the least size from which on the RMSE is at most `rmse`.
+
+        For several responses, a dict gives the RMSE of each that has a goal.
+        """
+        import pandas
+
+        if goals := goals_by_name(rmse, self._parts):
+            each = [self._parts[name].runs_needed(goal) for name, goal in goals.items()]
+            return pandas.concat(each, axis=1).max(axis=1, skipna=False).rename("runs")
 
         def least(rows: "pandas.DataFrame") -> float:
             enough = (rows.rmse <= rmse) & (rows.estimable >= _MOSTLY)
@@ -76,9 +90,25 @@ class Study(Summarised):
         return self._trial.split(whole_number(number, "number", 0))
 
     def runs(
-        self, design: str, n: int, *, estimator: str | None = None, split: int = 0, draw: int = 0
+        self,
+        design: str,
+        n: int,
+        *,
+        estimator: str | None = None,
+        split: int = 0,
+        draw: int = 0,
+        response: str | None = None,
     ) -> np.ndarray | None:
-        """The positions in the data of a design's runs; None if there could be no such design."""
+        """The positions in the data of a design's runs; None if there could be no such design.
+
+        Of several responses, name the `response` that the design was chosen for.
+        """
+        if response not in (self._parts or [None]):
+            raise ValueError(f"response must be {listing(self._parts) or 'left out'} here.")
+        if response is not None:
+            return self._parts[response].runs(
+                design, n, estimator=estimator, split=split, draw=draw
+            )
         if design in self._random and 0 < n <= len(candidates := self.split(split)[0]):
             with guarded():
                 picks = drawn(self._trial.key(split), draw, len(candidates), 1, int(n))
@@ -91,14 +121,20 @@ class Study(Summarised):
             )
         return self._picks[key]
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Axes | list[Axes]":
         """Draw the test RMSE against the number of runs, with the best of the random designs."""
-        return learning_curves(self.table, self._random, _score_name(self._trial), ax)
+        parts = list(self._parts.values()) or [self]
+        drawn = [
+            learning_curves(part.table, part._random, _score_name(part._trial), own)
+            for part, own in zip(parts, panels(ax, len(parts)), strict=True)
+        ]
+        return drawn if self._parts else drawn[0]
 
     def _rows(self) -> list[list[str]]:
         sizes = shown_sizes(self._trial.sizes)
-        rows = [["design", "estimator", *(f"n={n}" for n in sizes)]]
-        for names, part in self.table.groupby(["design", "estimator"], sort=False):
+        keys = ["response"] * bool(self._parts) + ["design", "estimator"]
+        rows = [[*keys, *(f"n={n}" for n in sizes)]]
+        for names, part in self.table.groupby(keys, sort=False):
             part = part[part.n.isin(sizes)]
             cells = [
                 "not estimable" if not share else f"{value:.4g}" + f" ({share:.0%})" * (share < 1)
@@ -156,13 +192,13 @@ def _score_name(trial: Trial) -> str:
 
 def study(
     data: TableLike,
-    y: Responses,
+    y: Responses | SeveralResponses,
     *,
     sizes: Iterable[int],
     designs: Strategies = DESIGNS,
     estimators: str | Iterable[str] | None = None,
     model: ModelLike = None,
-    prior: Prior | None = None,
+    prior: Prior | Mapping[str, Prior] | None = None,
     draws: int | None = None,
     test: float = 0.4,
     splits: int = 1,
@@ -178,7 +214,8 @@ def study(
 
     Args:
         data: A table of runs.
-        y: Their responses, or the name of the column that holds them.
+        y: Their responses, or the name of the column that holds them. Several, as for `fit`, are
+            each studied on the same splits and random designs.
         sizes: The numbers of runs to try.
         designs: Some of `"random"`, `"kennard-stone"`, `"optimal"`, `"robust"` and
             `"space-filling"`, and functions f(candidates, n) that return a `Design` or positions. A
@@ -206,11 +243,48 @@ def study(
     2  9        1.0    0.07
     """
     strategies = read_strategies(designs, ("random", *BUILT_IN), "designs")
-    names = _read_estimators(estimators, prior)
+    data = collected(data)[0]
+    counts = [whole_number(n, "Each of sizes") for n in (sizes if np.iterable(sizes) else [sizes])]
+    if estimators is not None:
+        estimators = list(read_strategies(estimators, ESTIMATORS, "estimators"))
+    responses = each_response(y, prior, data, "data")
+    options = strategies, estimators, model, draws, test, splits, seed, executor, chunk
+    run = partial(_study, data, counts, *options)
+    with shown("Studying", progress) as report:
+        if responses[0].name is None:
+            return run(responses[0], report)
+        return _joined(for_each(responses, run, report))
+
+
+def _joined(parts: dict[str, Study]) -> Study:
+    import pandas
+
+    tables = {name: part.table for name, part in parts.items()}
+    table = pandas.concat(tables, names=["response"]).reset_index(0).reset_index(drop=True)
+    title = f"Study: test RMSE of {shortened(list(parts))} by number of runs"
+    return replace(next(iter(parts.values())), table=table, title=title, _parts=parts)
+
+
+def _study(
+    data: TableLike,
+    sizes: list[int],
+    strategies: Mapping[str, Strategy],
+    estimators: Iterable[str] | None,
+    model: ModelLike,
+    draws: int | None,
+    test: float,
+    splits: int,
+    seed: int,
+    executor: ExecutorLike | None,
+    chunk: int | None,
+    response: GivenResponse,
+    report: Progress,
+) -> Study:
+    names = _read_estimators(estimators, response.prior)
     slow_draws = _SLOW_DRAWS if draws is None else whole_number(draws, "draws")
     draws, splits = _DRAWS if draws is None else slow_draws, whole_number(splits, "splits")
     with guarded():
-        trial = _trial(data, y, model, prior, names, sizes, test, whole_number(seed, "seed", 0))
+        trial = _trial(data, response, model, names, sizes, test, whole_number(seed, "seed", 0))
         ways = methods(trial, names) if "random" in strategies.values() else []
     sizes = trial.sizes.tolist()
     require_memory(
@@ -229,27 +303,24 @@ def study(
     total, done = len(chosen) + splits * sum(map(len, parts.values())), 0
 
     spreads, picks = {}, {}
-    with shown("Studying", progress) as report:
-        for way, starts in parts.items():
-            tasks = [
-                (random_errors, way, split, part) for split in range(splits) for part in starts
-            ]
-            draws = counts[way.estimators[0]]
-            errors = np.empty((len(way.estimators), len(sizes), draws))
-            found = results(trial, tasks, executor, way.is_threaded)
-            for (*_, split, part), values in zip(tasks, found, strict=True):
-                errors[..., part[0] : part[-1] + way.tile] = values[..., : draws - part[0]]
-                report((done := done + 1) / total)
-                if part == starts[-1]:
-                    for name, own in zip(way.estimators, errors, strict=True):
-                        spreads[name, split] = spread_of(own)
-        jobs = [(chosen_errors, strategies[k], split, n, names) for k, split, n in chosen]
-        for (label, split, n), values in zip(
-            chosen, results(trial, jobs, executor, False), strict=True
-        ):
-            for name, value in zip(names, values, strict=True):
-                picks[label, name, split, n] = value
+    for way, starts in parts.items():
+        tasks = [(random_errors, way, split, part) for split in range(splits) for part in starts]
+        draws = counts[way.estimators[0]]
+        errors = np.empty((len(way.estimators), len(sizes), draws))
+        found = results(trial, tasks, executor, way.is_threaded)
+        for (*_, split, part), values in zip(tasks, found, strict=True):
+            errors[..., part[0] : part[-1] + way.tile] = values[..., : draws - part[0]]
             report((done := done + 1) / total)
+            if part == starts[-1]:
+                for name, own in zip(way.estimators, errors, strict=True):
+                    spreads[name, split] = spread_of(own)
+    jobs = [(chosen_errors, strategies[k], split, n, names) for k, split, n in chosen]
+    for (label, split, n), values in zip(
+        chosen, results(trial, jobs, executor, False), strict=True
+    ):
+        for name, value in zip(names, values, strict=True):
+            picks[label, name, split, n] = value
+        report((done := done + 1) / total)
     return tabulated(trial, strategies, names, spreads, picks, counts, splits)
 
 
@@ -268,19 +339,19 @@ def _read_estimators(estimators: Any, prior: Prior | None) -> tuple[str, ...]:
 
 def _trial(
     data: TableLike,
-    y: Responses,
+    response: GivenResponse,
     model: ModelLike,
-    prior: Prior | None,
     names: tuple[str, ...],
-    sizes: Any,
+    sizes: list[int],
     test: float,
     seed: int,
 ) -> Trial:
-    data, averaged = collected(data)[0], None
+    (y, prior, _, others), averaged = response, None
+    read = partial(read_observations, data, y, model, prior, "data", others=others)
     if "gp" in names and read_estimator("gp", prior) is Estimator.AVERAGED:
-        problem = averaged = read_observations(data, y, model, prior, "data", is_averaged=True)
+        problem = averaged = read(is_averaged=True)
     if averaged is None or "transfer" in names:
-        problem = read_observations(data, y, model, prior, "data")
+        problem = read()
     rows, responses = problem.existing.rows, problem.existing.y
     if problem.existing.block_count > 1:
         raise ValueError("data has blocks, which a study cannot use. Give its runs alone.")
@@ -292,7 +363,6 @@ def _trial(
     if (test := positive_number(test, "test")) > 1 and test % 1:
         raise ValueError(f"test must be a share below 1 or a number of rows, not {test!r}.")
     tests = max(round(test * len(rows)), 1) if test < 1 else int(test)
-    sizes = [whole_number(n, "Each of sizes") for n in (sizes if np.iterable(sizes) else [sizes])]
     if not sizes or max(sizes) > len(rows) - tests:
         raise ValueError(
             f"sizes must be from 1 to the number of candidates, and {tests:,} test rows leave "
@@ -301,7 +371,7 @@ def _trial(
     posterior = posterior_of(problem.candidates.detached(), problem.prior, problem.existing)
     if "gp" in names and averaged is None and problem.prior is not None:
         posterior = replace(posterior, error=problem.prior.error)
-    given, hidden = problem.candidates.table.source, problem.existing.response_columns
+    given, hidden = problem.candidates.table.source, {*problem.existing.response_columns, *others}
     if isinstance(given, nw.DataFrame):
         given = given.drop([label for label in given.columns if str(label) in hidden])
     else:

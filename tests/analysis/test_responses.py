@@ -107,7 +107,7 @@ def test_rescaling_a_response_changes_no_run(estimator):
 
 def test_runs_in_a_space_are_no_worse_than_on_its_grid():
     space = doe.Space({"a": (-1, 1), "b": (-1, 1)})
-    options = {"existing": RUNS, "y": BOTH, "region": space}
+    options = {"existing": RUNS, "y": BOTH, "region": space, **KERNEL}
     assert doe.robust(space, 2, **options).value <= doe.robust(space.grid(), 2, **options).value
 
 
