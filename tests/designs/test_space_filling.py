@@ -96,6 +96,23 @@ def test_a_constrained_mixture_is_feasible_and_better_spread_than_random_ones(cr
     assert least(runs) > max(least(space.sample(16, seed)) for seed in range(20))
 
 
+def test_maximin_packs_a_disc_as_a_hexagon_and_its_centre():
+    disc = doe.Space({"a": (-1, 1), "b": (-1, 1)}, constraints=["a^2 + b^2 <= 1"])
+    runs = doe.space_filling(disc, 7, criterion="maximin").runs
+    assert np.hypot(runs.a, runs.b).max() <= 1 + 1e-8
+    assert pdist(runs).min() == pytest.approx(1, rel=0.005)
+
+
+@BOTH
+def test_rules_on_counts_and_spacing_are_kept(criterion):
+    factors = dict.fromkeys("abc", (0, 1))
+    space = doe.Space(factors, at_most=[(1, ["b", "c"])], spacing={"a": 0.3})
+    runs = doe.space_filling(space, 12, existing=[[0.45, 0, 0]], criterion=criterion).runs
+    assert not (runs.b * runs.c).any()
+    assert np.diff(np.union1d(runs.a, 0.45)).min() >= 0.3 - 1e-8
+    assert pdist(runs).min() > 0.2
+
+
 @BOTH
 def test_new_runs_go_where_the_existing_ones_are_not(criterion):
     made = doe.space_filling(cube(3), 30).runs * [0.5, 1, 1]

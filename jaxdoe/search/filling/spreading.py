@@ -23,6 +23,25 @@ def spread_in(
     progress: Progress,
 ) -> tuple[np.ndarray, float | None]:
     """`n` distinct runs, and the criterion's value for them with the `existing` ones."""
+    if domain.spacing:
+        # A design that keeps the spacing by itself is better than one on a lattice that must.
+        lattice, request = domain.spaced(existing, existing[:0]), (n, existing, name, scale, random)
+        runs, value = _search(domain, *request, portion(progress, 0, 0.5))
+        if not domain.broken_by(runs, existing):
+            return runs, value
+        return _search(lattice, *request, portion(progress, 0.5, 1))
+    return _search(domain, n, existing, name, scale, random, progress)
+
+
+def _search(
+    domain: Domain,
+    n: int,
+    existing: np.ndarray,
+    name: str,
+    scale: bool,
+    random: np.random.Generator,
+    progress: Progress,
+) -> tuple[np.ndarray, float | None]:
     sample = domain.sample(max(_SAMPLE, 4 * n), random)
     survey = Survey(domain, sample, n + len(existing))
     gaps = n * (n + len(existing)) * (len(survey.columns) + 4)
@@ -48,6 +67,10 @@ def spread_in(
         for _ in range(_SWEEPS if has_ties or len(distinct(runs, existing)) < n else 0):
             near = random.permutation(domain.neighbours(runs, random))[: 4 * len(sample)]
             before, runs = runs, search.swept(np.concatenate([near, pool]), n, runs)
+            if domain.kept_apart and domain.broken_by(runs, existing):
+                # The polish had taken the runs off the pool's lattice.
+                runs = before if len(distinct(before, existing)) == n else search.swept(pool, n)
+                break
             if np.array_equal(before, runs):
                 break
             runs = search.traded(domain, runs)
@@ -70,6 +93,6 @@ def _pool(
         left = " that are not among the existing runs" * bool(len(existing))
         raise ValueError(
             f"n is {n:,}, but the space has only {len(pool):,} points{left}, and a space-filling "
-            "design takes each once. Lower n, or allow more levels or finer steps."
+            "design takes each once. Lower n, or allow more levels, finer steps or less spacing."
         )
     return pool
