@@ -17,7 +17,6 @@ from benches import data
 from benches.case import Case
 from benches.timing import outcome, print_header, print_row
 
-SEEDS = range(5)
 BOREHOLE = {
     "radius": (0.05, 0.15),
     "influence": (100, 50_000),
@@ -163,9 +162,9 @@ def accuracy(tool, seed):
 
 def main():
     warnings.filterwarnings("ignore", module="sklearn")
-    print_header("Mean of five seeds", "jaxdoe", "Peer", "Target")
-    errors = [np.mean([surrogate_error(t, seed) for seed in SEEDS]) for t in (our_cube, scipy_cube)]
-    scores = [np.mean([accuracy(tool, seed) for seed in SEEDS]) for tool in (our_rows, k_means)]
+    print_header("Mean over seeds", "jaxdoe", "Peer", "Target")
+    errors = [np.mean([surrogate_error(t, k) for k in range(20)]) for t in (our_cube, scipy_cube)]
+    scores = [np.mean([accuracy(tool, seed) for seed in range(5)]) for tool in (our_rows, k_means)]
     results = {
         "Borehole RMSE from 100 runs, beside SciPy": (errors, errors[0] < errors[1]),
         "Accuracy from 500 picks, beside k-means": (scores, scores[0] >= scores[1]),

@@ -20,7 +20,7 @@ from jaxdoe.space.continuum import Continuum
 if TYPE_CHECKING:
     from optax import GradientTransformation
 
-_STEPS, _NOISES = 384, 61
+_NOISES = 61
 _GAPS_A_CALL = 4e9
 # The share of the steps after which the runs only settle.
 _ANNEALING = 0.72
@@ -109,20 +109,22 @@ def annealed(
     reach[survey.columns] = survey.extent * survey.is_moving / stretch
     made = padded(survey.code(existing).astype(np.float32), past, 0)
     fixed = criterion, survey.columns, survey.low, survey.width, reach, stretch, shift, made, pairs
-    schedule = _schedule(criterion, n + len(existing), survey.extent)
+    # In many factors MaxPro has few barriers between its optima, and settles sooner.
+    length = 256 if isinstance(criterion, MaxPro) and factors > 5 else 384
+    schedule = _schedule(criterion, n + len(existing), survey.extent, length)
     # A long search is cut into calls, so that it can report and be stopped.
-    calls = min(bucket(math.ceil(_STEPS * pairs.size * factors / _GAPS_A_CALL), 1), 32)
-    for steps in np.split(np.arange(_STEPS), calls):
+    calls = min(bucket(math.ceil(length * pairs.size * factors / _GAPS_A_CALL), 1), 32)
+    for steps in np.split(np.arange(length), calls):
         noise = random.standard_normal((_NOISES, slots, factors), np.float32)
         loss = Crowding(*fixed, noise, Cooling(*(values[steps] for values in schedule)))
         *_, runs = settings = polished(loss, domain, runs, slots, np.ones(len(steps)))[0]
-        progress((steps[-1] + 1) / _STEPS)
+        progress((steps[-1] + 1) / length)
     return settings
 
 
-def _schedule(criterion: Separation, count: int, extent: np.ndarray) -> Cooling:
+def _schedule(criterion: Separation, count: int, extent: np.ndarray, length: int) -> Cooling:
     """For `count` runs in all, whose values in a range are about 1 / count apart."""
-    time = np.linspace(0, 1, _STEPS)
+    time = np.linspace(0, 1, length)
 
     def through(*values: float) -> np.ndarray:
         return np.exp(np.interp(time, [0, _ANNEALING, 1], np.log(values)))
