@@ -1,23 +1,35 @@
-"""The commands that judge or fit runs. Their docstrings are their `--help`."""
+"""The commands that judge designs. Their docstrings are their `--help`."""
 
-from math import isnan, nan
+from functools import partial
+from math import nan
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 import jaxdoe as doe
 from jaxdoe.cli.options import (
-    LEARNT,
     NO_DATA,
     PRINTED,
-    Blocks,
+    RECORDED,
+    Alpha,
     ColumnOptions,
+    Covariates,
     Data,
+    Effect,
+    Grouping,
     Model,
-    ModelError,
     ReadingOptions,
     Region,
+    Replicates,
     Results,
+    VarianceRatio,
+    listed,
 )
 from jaxdoe.files.options import ALL_COLUMNS, DETECTED
+
+if TYPE_CHECKING:
+    from jaxdoe.cli.job import Job
 
 
 def evaluate(
@@ -28,9 +40,15 @@ def evaluate(
     model: Model = None,
     criterion: str = "D",
     region: Region = None,
-    blocks: Blocks = None,
-    alpha: float = 0.05,
-    effect: float = 2.0,
+    variance_ratio: VarianceRatio = None,
+    covariates: Covariates = None,
+    replicates: Replicates = None,
+    alpha: Alpha = 0.05,
+    effect: Effect = 2.0,
+    power: float | None = None,
+    terms: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    plot_kind: Literal["variance", "correlation", "runs"] | None = None,
+    grouping: Grouping = RECORDED,
     data: Data = NO_DATA,
     results: Results = PRINTED,
     columns: ColumnOptions = ALL_COLUMNS,
@@ -39,7 +57,7 @@ def evaluate(
     """Judge anyone's design: criteria, prediction variance, aliasing and power.
 
     ```
-    jaxdoe evaluate runs.csv candidates.csv --model quadratic
+    jaxdoe evaluate runs.csv candidates.csv --model quadratic --power 0.8
     jaxdoe evaluate runs.csv space.toml --blocks day --plot variance.png
     ```
 
@@ -47,8 +65,102 @@ def evaluate(
         runs: A table with the design. Columns that are no factors may hold anything.
         candidates: The main table, with a row for each possible run, or a .toml space.
         criterion: The one that the efficiency is by: D, A, E, G or I.
-        alpha: The significance level of the tests whose power is reported.
-        effect: The effect to detect, in standard deviations of the noise.
+        power: Say how many runs an optimal design needs for this power, such as 0.8.
+        terms: The terms that need that power, between commas. Default: all.
+        plot_kind: What --plot draws. Default: variance.
+    """
+    from jaxdoe.cli.delivery import print_bytes
+    from jaxdoe.cli.job import Job
+
+    if terms and power is None:
+        raise ValueError("--terms names those that need a --power, so give that too.")
+    job = Job(
+        columns,
+        reading,
+        results,
+        data,
+        model,
+        grouping,
+        candidates=candidates,
+        runs=runs,
+        region=region,
+        covariates=covariates,
+    )
+    job.delivery.require_plot(plot_kind)
+    tables, sheets, prior = job.tables, job.tables.sheets["runs"], job.prior(is_shared=True)
+    shared: dict[str, Any] = {
+        "model": job.model,
+        "criterion": criterion,
+        "variance_ratio": tables.variance_ratio(variance_ratio, sheets),
+        "replicates": replicates,
+        "alpha": alpha,
+        "effect": effect,
+    }
+    with job.running("Evaluating"):
+        report = doe.evaluate(
+            tables["runs"],
+            tables["candidates"],
+            prior=prior,
+            region=tables["region"],
+            blocks=tables.blocks(sheets),
+            whole_plots=tables.whole_plots(sheets),
+            covariates=tables["covariates"],
+            **shared,
+        )
+        summary, needed = repr(report), None
+        if power is not None:
+            from jaxdoe.analysis.sample_size import runs_for_power
+
+            shared |= _split_plot(job) | {"terms": listed(*terms) or None}
+            needed = runs_for_power(tables["candidates"], power, **shared)
+            summary += f"\n\nRuns that an optimal design needs for a power of {power:g}: {needed}"
+    plot = partial(report.plot, plot_kind or "variance")
+    if job.delivery.prints_table:
+        print_bytes(f"{summary}\n".encode())
+        job.delivery.draw(report, plot)
+        return
+    names = list(dict.fromkeys([*report.terms, *report.power]))
+    table = {"term": names} | {
+        column: [getattr(report, column).get(term, nan) for term in names]
+        for column in ("vif", "power", "standard_error")
+    }
+    job.delivery.send(
+        report,
+        job.delivery.columns(table),
+        summary,
+        plot=plot,
+        criteria=report.criteria,
+        efficiency=report.efficiency,
+        runs_needed=needed,
+    )
+
+
+def compare(
+    *runs: Path,
+    candidates: Path,
+    model: Model = None,
+    criterion: str = "D",
+    region: Region = None,
+    variance_ratio: VarianceRatio = None,
+    covariates: Covariates = None,
+    alpha: Alpha = 0.05,
+    effect: Effect = 2.0,
+    grouping: Grouping = RECORDED,
+    data: Data = NO_DATA,
+    results: Results = PRINTED,
+    columns: ColumnOptions = ALL_COLUMNS,
+    reading: ReadingOptions = DETECTED,
+) -> None:
+    """Set several designs side by side.
+
+    ```
+    jaxdoe compare ours.xlsx theirs.csv --candidates space.toml --plot variance.png
+    ```
+
+    Args:
+        runs: Two or more tables, with a design each.
+        candidates: The main table, with a row for each possible run, or a .toml space.
+        criterion: The one by which the best is named: D, A, E, G or I.
     """
     from jaxdoe.cli.delivery import print_bytes
     from jaxdoe.cli.job import Job
@@ -59,132 +171,54 @@ def evaluate(
         results,
         data,
         model,
-        blocks,
+        grouping,
         candidates=candidates,
         runs=runs,
         region=region,
+        covariates=covariates,
     )
-    labels, prior = job.tables.blocks(), job.prior()
-    with job.running("Evaluating"):
-        report = doe.evaluate(
-            job.tables["runs"],
-            job.tables["candidates"],
+    tables, sheets = job.tables, job.tables.sheets.get("runs", [])
+    if len(sheets) < 2:
+        raise ValueError("compare needs two or more different designs. For one, use evaluate.")
+    designs, start, prior = {}, 0, job.prior(is_shared=True)
+    for sheet in sheets:
+        designs[sheet.source], start = tables["runs"].slice(start, len(sheet)), start + len(sheet)
+    plots: dict[str, Any] = {sheet.source: tables.whole_plots([sheet]) for sheet in sheets}
+    ratio = tables.variance_ratio(variance_ratio, sheets)
+    if any(labels is not None for labels in plots.values()):
+        # Beside a split plot, a design with no plots sets everything anew for each run.
+        plots = {k: range(len(designs[k])) if own is None else own for k, own in plots.items()}
+    with job.running("Comparing"):
+        result = doe.compare(
+            designs,
+            tables["candidates"],
             model=job.model,
             criterion=criterion,
             prior=prior,
-            region=job.tables["region"],
-            blocks=labels,
             alpha=alpha,
             effect=effect,
+            region=tables["region"],
+            blocks={sheet.source: tables.blocks([sheet]) for sheet in sheets},
+            whole_plots=plots,
+            variance_ratio=ratio,
+            covariates=tables["covariates"],
         )
-        summary = repr(report)
     if job.delivery.prints_table:
-        print_bytes(f"{summary}\n".encode())
-        job.delivery.draw(report)
-        return
-    terms = list(dict.fromkeys([*report.terms, *report.power]))
-    table = {
-        "term": terms,
-        "vif": [report.vif.get(term, nan) for term in terms],
-        "power": [report.power.get(term, nan) for term in terms],
-    }
-    job.delivery.send(
-        report,
-        job.delivery.columns(table),
-        summary,
-        criteria=report.criteria,
-        efficiency=report.efficiency,
-    )
-
-
-def fit(
-    *runs: Path,
-    model: Model = None,
-    blocks: Blocks = None,
-    predict: Path | None = None,
-    level: float = 0.95,
-    data: Data = NO_DATA,
-    error: ModelError = LEARNT,
-    results: Results = PRINTED,
-    columns: ColumnOptions = ALL_COLUMNS,
-    reading: ReadingOptions = DETECTED,
-) -> None:
-    """Fit a model to the responses, and predict with it.
-
-    ```
-    jaxdoe fit runs.csv --response yield --model quadratic
-    jaxdoe fit first.xlsx second.xlsx --response NOX --source old.csv --predict new.csv
-    ```
-
-    Args:
-        runs: One or more tables of runs with their responses, such as earlier outputs.
-        predict: Write this table's rows with their predictions, instead of the coefficients.
-        level: The chance that a new measurement lies between a prediction's low and high.
-    """
-    import numpy as np
-
-    from jaxdoe.cli.job import Job
-
-    if not runs or data.response is None:
-        raise ValueError("fit needs a table of runs, and --response to name its responses.")
-    job = Job(columns, reading, results, data, model, blocks, runs=runs, predict=predict)
-    job.tables.require_certain_factors()
-    y = job.tables.y("runs")
-    if y is None or np.isnan(y).all():
-        raise ValueError(f"The column {data.response!r} is still blank. Type the responses in.")
-    prior, rows = job.prior(), job.tables["predict"]
-    measured, name = job.tables.measured("runs")
-    with job.running("Fitting") as progress:
-        result = doe.fit(
-            measured,
-            name,
-            model=job.model,
-            prior=prior,
-            blocks=job.tables.blocks(),
-            progress=progress,
-            **error.keywords(),
-        )
-        if rows is None:
-            predictions = {}
-        elif isnan(result.noise_variance):
-            blank = np.full(len(rows), nan)
-            predictions = {"prediction": result.predict(rows)}
-            predictions |= dict.fromkeys(["deviation", "low", "high"], blank)
-        else:
-            ends = *result.predict(rows, return_std=True), *result.interval(rows, level)
-            predictions = dict(zip(["prediction", "deviation", "low", "high"], ends, strict=True))
-
-    summary = repr(result)
-    if predictions:
-        table = job.rows("predict", np.arange(len(rows)))
-        table += job.added(predictions, table)
+        print_bytes(f"{result!r}\n".encode())
+        job.delivery.draw(result)
     else:
-        table = job.delivery.columns(_estimates(result) if result.terms else _checks(result))
-        summary = summary.partition("\n\n")[0] if job.delivery.prints_table else summary
-    job.delivery.send(
-        result,
-        table,
-        summary,
-        coefficients=dict(zip(result.terms, result.coefficients, strict=True))
-        if result.terms
-        else None,
-        noise_variance=result.noise_variance,
-        worth=result.worth,
-    )
+        job.delivery.send(result, job.delivery.columns(result.table.reset_index()))
 
 
-def _estimates(result: "doe.Fit") -> dict[str, object]:
-    return {
-        "term": result.terms,
-        "coefficient": result.coefficients,
-        "standard_error": result.standard_errors,
-    }
-
-
-def _checks(result: "doe.Fit") -> dict[str, object]:
-    """What stands for the coefficients of a fit that has none."""
-    return {
-        "r_squared": [result.r_squared],
-        "cv_rmse": [result.cv_rmse],
-        "noise_variance": [result.noise_variance],
-    }
+def _split_plot(job: "Job") -> dict[str, Any]:
+    """The runs' hard factors and plot size, which a larger design of their kind would have too."""
+    tables, sheets = job.tables, job.tables.sheets["runs"]
+    if tables.blocks(sheets) is not None or tables["covariates"] is not None:
+        raise ValueError("--power takes no blocks or covariates. Evaluate designs of some sizes.")
+    if (labels := tables.whole_plots(sheets)) is None:
+        return {}
+    plots = tables["runs"].to_pandas().groupby(labels)
+    if plots.size().nunique() > 1:
+        raise ValueError("--power needs whole plots of one size. Evaluate designs of some sizes.")
+    hard = [name for name, count in plots.nunique().max().items() if count == 1]
+    return {"hard": hard or None, "plot_size": int(plots.size().max())}

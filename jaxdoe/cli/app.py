@@ -8,9 +8,10 @@ from importlib.metadata import PackageNotFoundError, version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from jaxdoe.cli.analysing import evaluate, fit
-from jaxdoe.cli.choosing import kennard_stone, optimal, robust
+from jaxdoe.cli.analysing import compare, evaluate
+from jaxdoe.cli.choosing import forecast, kennard_stone, optimal, robust, space_filling, standard
 from jaxdoe.cli.demo import demo
+from jaxdoe.cli.fitting import fit, predict, transfer
 from jaxdoe.cli.studying import study
 from jaxdoe.cli.terminal import on_interrupt, say, saying_notes
 
@@ -44,7 +45,21 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
-for command in (kennard_stone, optimal, robust, evaluate, fit, study, demo):
+for command in (
+    kennard_stone,
+    space_filling,
+    standard,
+    optimal,
+    robust,
+    forecast,
+    evaluate,
+    compare,
+    fit,
+    predict,
+    transfer,
+    study,
+    demo,
+):
     app.command(command)
 
 

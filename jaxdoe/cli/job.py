@@ -10,12 +10,13 @@ import numpy as np
 
 import jaxdoe as doe
 from jaxdoe.cli.delivery import Delivery
-from jaxdoe.cli.options import NO_DATA, Data, Results
+from jaxdoe.cli.options import NO_DATA, RECORDED, Data, Grouping, ModelError, Results
 from jaxdoe.cli.runtime import configure_jax
+from jaxdoe.cli.saved import Saved, is_saved
 from jaxdoe.cli.tables import Tables
 from jaxdoe.cli.terminal import say
 from jaxdoe.files.cells import Notation, folded, matches
-from jaxdoe.files.earlier import free_name
+from jaxdoe.files.earlier import ADDED, free_name
 from jaxdoe.files.excerpt import Column, as_sheet, excerpt
 from jaxdoe.files.options import STANDARD_STREAM, Columns, Reading
 from jaxdoe.files.plan import Plan
@@ -25,18 +26,25 @@ from jaxdoe.files.writing import holds_plan
 from jaxdoe.runtime.progress import Progress, shown
 
 _KEYWORD = re.compile(
-    r'\b(scale|metric|components|replicates|criterion|effort|estimator)="?(\w+)"?'
+    r'\b(scale|metric|components|replicates|criterion|effort|estimator|whole_plots)="?(\w+)"?'
+)
+_NAME = re.compile(
+    r"(?<![-'\w])(noise_variance|whole_plots|variance_ratio|center_points|hard(?= n)|(?<=with )hard)\b"
 )
 _WORDS = {
     "give a prior": "give a --source",
     "a prior. Make one with transfer": "a --source",
     ", or give a JAX function of the information matrix": "",
-    "noise_variance": "--noise-variance",
+    'its plot("profile")': "--plot-kind profile",
 }
 
 
 class Job:
-    """`paths` go by the names of the library's arguments, and the first is the main table."""
+    """`paths` go by the names of the library's arguments, and the first is the main table.
+
+    A command that may use the Gaussian process gives its `error`. The result is kept in `save`,
+    and the path `fit` is that of a saved one.
+    """
 
     def __init__(
         self,
@@ -45,32 +53,67 @@ class Job:
         results: Results,
         data: Data = NO_DATA,
         model: str | None = None,
-        blocks: str | None = None,
+        grouping: Grouping = RECORDED,
+        error: ModelError | None = None,
+        save: Path | None = None,
         **paths: Path | Sequence[Path] | None,
     ) -> None:
         configure_jax()
         given = {**paths, "source": data.source}
         files = {role: [p] if isinstance(p, Path) else p or () for role, p in given.items()}
-        self.delivery = Delivery(results, [path for group in files.values() for path in group])
+        self.delivery = Delivery(
+            results, [path for group in files.values() for path in group], save
+        )
         with shown("Reading"):
-            self.tables = Tables(files, columns, reading, model, data.response, blocks)
-        self._data, self.model = data, self.tables.model
+            self.saved = _take_saved(files, data)
+            learns = error is not None and error.is_open and data.worth is None
+            if learns and self.saved:
+                learns = all(prior.source for prior in self.saved.members.values())
+            self.tables = Tables(
+                files, columns, reading, model, data.response, grouping, learns, self.saved
+            )
+        self._data, self._error, self.model = data, error, self.tables.model
         if sheets := self.tables.sheets.get(next(iter(files))):
             self._write_like(sheets[0])
         elif reading.decimal == "comma":
             self.delivery.notation = Notation(",")
 
-    def prior(self) -> "doe.Prior | None":
-        """What the source teaches, if there is one."""
+    def prior(self, is_shared: bool = False) -> Any:
+        """What the source teaches about each response, if there is one.
+
+        To a linear model's design it is only the source's settings that matter, so there the
+        responses have a prior that `is_shared`.
+        """
+        if self.saved:
+            priors = self.saved.priors(self.tables.responses)
+            return next(iter(priors.values())) if is_shared and isinstance(priors, dict) else priors
         if self.tables["source"] is None:
             return None
         source, name = self.tables.measured("source")
+        if is_shared and not isinstance(name, str):
+            source, name = source.drop_columns(name[1:]), name[0]
         with self.running("Learning") as progress:
             prior = doe.transfer(
                 source, name, model=self.model, worth=self._data.worth, progress=progress
             )
         say(prior.title)
         return prior
+
+    def estimator(self) -> dict[str, Any]:
+        """The keywords for the model's error. Only the process learns factors beyond a source's."""
+        assert self._error is not None
+        return self._error.keywords() | ({"estimator": "gp"} if self.tables.new_factors else {})
+
+    def numbers(self, option: str, given: Sequence[str]) -> Any:
+        """An option's number, or its numbers by response if there are several. Else None."""
+        texts = self.tables.by_response(option, given)
+        try:
+            found = {name: float(text) for name, text in texts.items()}
+        except ValueError:
+            raise ValueError(f"{option} takes numbers, not {', '.join(given)!r}.") from None
+        return (
+            (found or None) if len(self.tables.responses) > 1 else next(iter(found.values()), None)
+        )
 
     @contextmanager
     def running(self, label: str) -> Iterator[Progress]:
@@ -80,20 +123,29 @@ class Job:
                 yield report
         except ValueError as error:
             message = _KEYWORD.sub(_option, str(error))
+            message = _NAME.sub(lambda name: f"--{name[1].replace('_', '-')}", message)
             for words, options in _WORDS.items():
                 message = message.replace(words, options)
             raise ValueError(message) from error
 
-    def send_design(self, design: "doe.Design") -> None:
-        """The chosen runs, with a place for their responses."""
-        added = {} if design.blocks is None else {"block": design.blocks + 1}
+    def send_design(self, design: "doe.Design", own_model: str | None = None) -> None:
+        """The chosen runs, with a place for their responses. A design may bring its `own_model`."""
+        own = [] if design.units is None else self.rows("covariates", design.units)
         if design.indices is None:
-            own = self.delivery.columns({name: design.runs[name] for name in design.runs.columns})
+            names = self.tables["candidates"].domain.factors.names
+            own += self.delivery.columns({name: design.runs[name] for name in names})
         else:
-            own = self.rows("candidates", design.indices)
-            added = {"row": design.indices + 1} | added
-        own += self._response_column(own, len(design))
-        table, plan = self.added(added, own) + own, self._plan(own)
+            own += self.rows("candidates", design.indices)
+        labels = zip(
+            ADDED, (design.indices, design.blocks, design.whole_plots, design.units), strict=True
+        )
+        added = {name: values + 1 for name, values in labels if values is not None}
+        for response in self.tables.responses:
+            own += self._response_column(response, own, len(design))
+        table, plan = (
+            self.added(added, own) + own,
+            self._plan(own, own_model, design.variance_ratio),
+        )
         with shown("Judging the design"):
             efficiency = design.efficiency
         self.delivery.send(
@@ -115,22 +167,23 @@ class Job:
                 say(f"The input has a column {wanted!r}, so the added one is called {name!r}.")
         return self.delivery.columns(dict(zip(names.values(), values.values(), strict=True)))
 
-    def _plan(self, own: Sequence[Column]) -> Plan | None:
+    def _plan(
+        self, own: Sequence[Column], own_model: str | None, ratio: float | None
+    ) -> Plan | None:
         """The design's record. In CSV it is one more column, so only where a fit needs it."""
-        output, response = self.delivery.results.output, self._data.response
-        if output == STANDARD_STREAM and response is None:
+        output, responses = self.delivery.results.output, self.tables.responses
+        if output == STANDARD_STREAM and not responses:
             return None
         sheet = as_sheet(own, self.delivery.notation)
         factors = {name: known for name, known in self.tables.like.items() if name in sheet}
-        plan = plan_for(sheet, factors, self.model)
-        return plan if holds_plan(output) or not is_evident(plan, sheet, response) else None
+        plan = plan_for(sheet, factors, own_model or self.model, ratio)
+        is_needed = own_model or self.tables.new_factors or not is_evident(plan, sheet, responses)
+        return plan if is_needed or holds_plan(output) else None
 
     def _write_like(self, sheet: Sheet) -> None:
         self.delivery.separator, self.delivery.notation = sheet.separator, sheet.notation
 
-    def _response_column(self, own: Sequence[Column], count: int) -> list[Column]:
-        if (response := self._data.response) is None:
-            return []
+    def _response_column(self, response: str, own: Sequence[Column], count: int) -> list[Column]:
         for column in own:
             if folded(column.name) == folded(response):
                 if matches(column.text, ".").any():
@@ -144,6 +197,19 @@ class Job:
         return self.delivery.columns({response: np.full(count, np.nan)})
 
 
+def _take_saved(files: dict[str, Sequence[Path]], data: Data) -> Saved | None:
+    """Load the saved fit or prior, if there is one, and take it out of the `files`."""
+    if "fit" in files:
+        return Saved.load(files.pop("fit")[0], is_fit=True)
+    if not any(map(is_saved, data.source)):
+        return None
+    if len(data.source) > 1 or data.worth is not None:
+        raise ValueError(
+            "A saved prior takes no other --source and no --worth. Give them to jaxdoe transfer."
+        )
+    return Saved.load(files.pop("source")[0], is_fit=False)
+
+
 def _option(keyword: re.Match[str]) -> str:
-    name, value = keyword.groups()
+    name, value = keyword[1].replace("_", "-"), keyword[2]
     return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}")

@@ -1,7 +1,6 @@
 """The command that compares designs on measured data. Its docstring is its `--help`."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -17,18 +16,19 @@ from jaxdoe.cli.options import (
     ReadingOptions,
     Results,
     Seed,
+    Sizes,
+    listed,
+    read_sizes,
 )
 from jaxdoe.cli.terminal import say
 from jaxdoe.files.options import ALL_COLUMNS, DETECTED
-
-_SIZES = re.compile(r"\s*(\d{1,6})(?:-(\d{1,6})(?::([1-9]\d{0,5}))?)?\s*")
 
 
 def study(
     table: Path,
     /,
     *,
-    sizes: str,
+    sizes: Sizes,
     designs: str = "random,kennard-stone,optimal,robust",
     estimators: str | None = None,
     model: Model = None,
@@ -52,7 +52,6 @@ def study(
 
     Args:
         table: The runs, which are split into candidates and test rows.
-        sizes: The numbers of runs to try: a list such as 5,10,25, or 1-50, or 10-50:5 in steps.
         designs: The ones to compare, between commas.
         estimators: Some of least-squares, transfer and gp, between commas. Default: the first,
             and with --source all three.
@@ -67,18 +66,18 @@ def study(
 
     from jaxdoe.cli.job import Job
 
-    if data.response is None:
+    if not data.response:
         raise ValueError("study needs --response, the name of the column to predict.")
-    counts = _sizes(sizes)
+    counts = read_sizes(sizes)
     job = Job(columns, reading, results, data, model, runs=table)
-    y, (sheet,) = job.tables.y("runs"), job.tables.sheets["runs"]
-    assert y is not None
-    if np.isnan(y).any():
+    (measured, name), sheets = job.tables.measured("runs"), job.tables.sheets["runs"]
+    if isinstance(name, str) and (blank := np.isnan(measured[name].to_numpy())).any():
         problem = "needs a response, as every row of a study does. Fill it in, or delete the row."
-        raise sheet.fault(int(np.isnan(y).argmax()), data.response, problem)
-    if job.tables.blocks() is not None:
+        raise sheets[0].fault(int(blank.argmax()), name, problem)
+    if job.tables.blocks(sheets) is not None:
         raise ValueError("A study takes no blocks. Add --categorical block, or --ignore block.")
-    measured, name = job.tables.measured("runs")
+    if job.tables.whole_plots(sheets) is not None:
+        raise ValueError("A study takes no whole plots. Add --ignore whole_plot.")
     with _cluster(scheduler) if scheduler else nullcontext() as executor:
         prior = job.prior()
         with job.running("Studying") as progress:
@@ -86,8 +85,8 @@ def study(
                 measured,
                 name,
                 sizes=counts,
-                designs=_listed(designs),
-                estimators=None if estimators is None else _listed(estimators),
+                designs=listed(designs),
+                estimators=None if estimators is None else listed(estimators),
                 model=job.model,
                 prior=prior,
                 draws=draws,
@@ -106,21 +105,6 @@ def study(
             for row in needed
         )
     job.delivery.send(result, job.delivery.columns(result.table), summary, runs_needed=needed)
-
-
-def _listed(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _sizes(text: str) -> list[int]:
-    sizes: set[int] = set()
-    for part in text.split(","):
-        found = _SIZES.fullmatch(part)
-        span = found and range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))
-        if not span:
-            raise ValueError(f"--sizes must be like 5,10,25 or 1-50 or 10-50:5, not {text!r}.")
-        sizes.update(span)
-    return sorted(sizes)
 
 
 @contextmanager

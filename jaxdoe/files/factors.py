@@ -29,8 +29,9 @@ _BOOKKEEPING_NAME = re.compile(
     r"|(std|standard|run)order\d*|runno(in)?std(order|rp)|std"
 )
 """What Minitab, JMP, Design-Expert, MODDE, R and pandas add, in letters and digits only."""
-_ADDED_NAME = re.compile(r"(jaxdoe_)*row|level_0")
-_BLOCK_NAME = re.compile(r"(jaxdoe)*(random)?blocks?|wholeplots?|subplots?|wp")
+_ADDED_NAME = re.compile(r"(jaxdoe_)*(unit_)?row|level_0")
+_BLOCK_NAME = re.compile(r"(jaxdoe)*(random)?blocks?|subplots?")
+_PLOT_NAME = re.compile(r"(jaxdoe)*wholeplots?|wp")
 _WHOLE = r"^-?\d+([.,]0)?$"
 _PATTERN = r"^[-+−0-9aA]+$"
 _AMOUNT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s.,]\S*)")
@@ -139,6 +140,8 @@ def _why_no_factor(sheet: Sheet, name: str, is_numeric: bool) -> str | None:
     bare = re.sub(r"[\W_]", "", name.lower())
     if _BLOCK_NAME.fullmatch(bare) and matches(sample, _WHOLE).all():
         return f"numbers the blocks (fit and evaluate take --blocks {shlex.quote(name)})"
+    if _PLOT_NAME.fullmatch(bare) and matches(sample, _WHOLE).all():
+        return f"numbers the whole plots (fit and evaluate take --whole-plots {shlex.quote(name)})"
     is_listed = _BOOKKEEPING_NAME.fullmatch(bare) and (
         not is_numeric or matches(sample, _WHOLE).all()
     )

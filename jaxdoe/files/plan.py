@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Self
 
 PROGRAM = "jaxdoe"
-_OPTIONS = ["--factors", "--categorical", "--model"]
+_OPTIONS = ["--factors", "--categorical", "--model", "--variance-ratio"]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The `factors`, those of them that are `categorical`, and the `model` if one was named.
+    """The `factors`, those of them that are `categorical`, and any `model` and `variance_ratio`.
 
     It is written as the options that would say the same:
 
@@ -22,13 +22,14 @@ class Plan:
     factors: tuple[str, ...]
     categorical: tuple[str, ...] = ()
     model: str | None = None
+    variance_ratio: str | None = None
 
     def __str__(self) -> str:
         return shlex.join(self.words())
 
     def words(self) -> list[str]:
-        values = self.factors, self.categorical, [self.model] if self.model else []
-        pairs = zip(_OPTIONS, values, strict=True)
+        single = ([given] if given else [] for given in (self.model, self.variance_ratio))
+        pairs = zip(_OPTIONS, (self.factors, self.categorical, *single), strict=True)
         return [PROGRAM, *(word for key, given in pairs for one in given for word in (key, one))]
 
     @classmethod
@@ -38,8 +39,8 @@ class Plan:
         if list(words[:2]) != [PROGRAM, _OPTIONS[0]] or len(keys) != len(values):
             return None
         pairs = list(zip(keys, values, strict=True))
-        factors, categorical, model = (tuple(v for k, v in pairs if k == key) for key in _OPTIONS)
-        return cls(factors, categorical, model[0] if model else None)
+        factors, categorical, *single = (tuple(v for k, v in pairs if k == key) for key in _OPTIONS)
+        return cls(factors, categorical, *(given[0] if given else None for given in single))
 
     @classmethod
     def parse(cls, text: str) -> Self | None:

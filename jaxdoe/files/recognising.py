@@ -4,7 +4,7 @@ Three things can say so: its `row`, an identifier such as a sample's name, and i
 go stale when the candidates are re-sorted, and settings get rounded or corrected.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,22 +51,27 @@ class _Clue:
 
 
 def candidate_rows(
-    sheet: Sheet, runs: pa.Table, source: Sheet, candidates: pa.Table, response: str | None
+    sheet: Sheet,
+    runs: pa.Table,
+    source: Sheet,
+    candidates: pa.Table,
+    responses: Collection[str],
+    numbered_by: str = "row",
 ) -> np.ndarray:
     """Each run's position among the candidates, or `UNKNOWN`. A doubt is an error.
 
     `runs` are the factors of `sheet`, and `candidates` those of `source`. The other columns that
-    the two share are labels, except for the `response`.
+    the two share are labels, except for the `responses`.
     """
     settings = [_setting(name, sheet, runs[name], candidates[name]) for name in runs.column_names]
-    spared = {sheet.find(name) for name in (*runs.column_names, response or "") if name in sheet}
+    spared = {sheet.find(name) for name in (*runs.column_names, *responses) if name in sheet}
     shared = [
         name
         for name, written in zip(sheet.names, sheet.header, strict=True)
         if written.strip() and not name.startswith("Unnamed: ") and name not in spared
         if name in source and sheet.names.count(name) == source.names.count(source.find(name)) == 1
     ]
-    column = free_name("row", source.names)
+    column = free_name(numbered_by, source.names)
     given = sheet.numbers(column) if column in sheet else np.full(len(sheet), np.nan)
     claimed = np.where((given >= 1) & (given <= len(source)), given, 0).astype(int) - 1
     if not len(sheet):

@@ -1,4 +1,4 @@
-"""What a table of measured runs says about its design: the factors, the model and the blocks."""
+"""What a table of measured runs says about its design: the factors, the model and the groups."""
 
 import shlex
 from collections import Counter
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxdoe.data.checks import listing
+from jaxdoe.files.earlier import ADDED
 from jaxdoe.files.factors import could_be_factor, has_plain_levels, named_by
 from jaxdoe.files.notes import note
 from jaxdoe.files.options import Columns
@@ -56,30 +57,41 @@ def planned_model(sheets: Sequence[Sheet]) -> str | None:
     return next(iter(models), None)
 
 
-def plan_for(sheet: Sheet, factors: Levels, model: str | None) -> Plan:
+def planned_ratio(sheets: Sequence[Sheet]) -> float | None:
+    """The variance ratio that the sheets' whole plots were designed for, if they record one."""
+    ratios = {s.plan.variance_ratio for s in sheets if s.plan and s.plan.variance_ratio}
+    if len(ratios) > 1:
+        raise ValueError("The runs were designed for different ratios. Give --variance-ratio.")
+    return float(ratios.pop()) if ratios else None
+
+
+def plan_for(sheet: Sheet, factors: Levels, model: str | None, ratio: float | None) -> Plan:
     """What to record in `sheet`, which has the runs chosen for these factors."""
     levelled = (name for name, known in factors.items() if known is not None)
     categorical = tuple(name for name in levelled if not has_plain_levels(sheet, name))
-    return Plan(tuple(factors), categorical, model)
+    return Plan(tuple(factors), categorical, model, None if ratio in (None, 1) else str(ratio))
 
 
-def is_evident(plan: Plan, sheet: Sheet, response: str | None) -> bool:
-    """Whether a fit of `sheet` would find the plan's factors with no record of them."""
-    response = sheet.find(response) if response and response in sheet else ""
+def is_evident(plan: Plan, sheet: Sheet, responses: Sequence[str]) -> bool:
+    """Whether a fit of `sheet`, to any of the responses, would find the plan with no record."""
+    response = next((sheet.find(name) for name in responses if name in sheet), "")
     others = (name for name in sheet.names if name not in (*plan.factors, response))
     return not (
         plan.categorical
-        or "block" in plan.factors
+        or plan.variance_ratio
+        or len(responses) > 1
+        or set(ADDED) & set(plan.factors)
         or _late_columns(sheet, plan.factors, response)
         or any(could_be_factor(sheet, name) for name in others)
     )
 
 
 def refuse_late_columns(
-    sheet: Sheet, factors: Sequence[str], response: str, insisted: Collection[str]
+    sheet: Sheet, factors: Sequence[str], responses: Sequence[str], insisted: Collection[str]
 ) -> None:
     """Ask about columns that may be factors, or may have been typed in with the response."""
-    late = _late_columns(sheet, factors, sheet.find(response))
+    own = [sheet.find(name) for name in responses if name in sheet]
+    late = _late_columns(sheet, factors, min(own, key=sheet.names.index, default=""))
     if late := [name for name in late if name not in map(sheet.find, insisted)]:
         options = " ".join(f"--ignore {shlex.quote(name)}" for name in late)
         raise ValueError(
@@ -95,14 +107,13 @@ def _late_columns(sheet: Sheet, factors: Sequence[str], response: str) -> list[s
     return late if len(late) < len(factors) else []
 
 
-def without_copies(sheets: Sequence[Sheet], response: str | None) -> list[Sheet]:
+def without_copies(sheets: Sequence[Sheet], responses: Sequence[str]) -> list[Sheet]:
     """The sheets, except one that is given twice or whose measured runs are all in another."""
     kept = list({Path(sheet.source).resolve(): sheet for sheet in sheets}.values())
-    if response is None or len(kept) < 2 or not all(response in sheet for sheet in kept):
-        return kept
+    shared = [name for name in responses if all(name in sheet for sheet in kept)]
     for sheet in list(kept):
-        others = (other for other in kept if other is not sheet)
-        if whole := next((one for one in others if _is_within(sheet, one, response)), None):
+        pairs = ((other, name) for other in kept if other is not sheet for name in shared)
+        if whole := next((one for one, name in pairs if _is_within(sheet, one, name)), None):
             note(f"{sheet.source}: all its runs are in {whole.source} too, and count once.")
             kept = [one for one in kept if one is not sheet]
     return kept
@@ -123,10 +134,16 @@ def _is_within(part: Sheet, whole: Sheet, response: str) -> bool:
     return lines(part) <= lines(whole)
 
 
-def block_labels(sheets: Sequence[Sheet], names: Sequence[str | None]) -> np.ndarray:
-    """Each run's block, from each sheet's column of that name. Two sheets share no block."""
+def group_labels(
+    sheets: Sequence[Sheet], names: Sequence[str | None], lone_runs: bool = False
+) -> np.ndarray:
+    """Each run's block or whole plot, from each sheet's column of that name.
+
+    Two sheets share no group. One with no such column is one group, or else has `lone_runs`.
+    """
     parts: list[str] = []
     for k, (sheet, name) in enumerate(zip(sheets, names, strict=True), 1):
-        own = ["1"] * len(sheet) if name is None else levels(sheet, name).to_pylist()
+        unnamed = [str(1 + run * lone_runs) for run in range(len(sheet))]
+        own = unnamed if name is None else levels(sheet, name).to_pylist()
         parts += [f"{label} in file {k}" for label in own] if len(sheets) > 1 else own
     return np.array(parts)

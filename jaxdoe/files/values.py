@@ -1,6 +1,7 @@
 """A sheet's columns as numbers or levels, or an error that names the cell."""
 
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,9 @@ import pyarrow.compute as pc
 from jaxdoe.data.checks import suggestion
 from jaxdoe.files.cells import folded, label, matches
 from jaxdoe.files.sheet import Sheet
+
+if TYPE_CHECKING:
+    from jaxdoe.data.factors import Layout
 
 Levels = Mapping[str, Collection[str] | None]
 """Each factor's levels by its name, or None for a factor that is a number."""
@@ -53,6 +57,11 @@ def levels_of(factors: pa.Table) -> Levels:
         name: column.unique().to_pylist() if pa.types.is_dictionary(column.type) else None
         for name, column in zip(factors.column_names, factors.columns, strict=True)
     }
+
+
+def factor_levels(factors: "Layout") -> Levels:
+    """The levels of the library's factors."""
+    return {name: factors.levels.get(k) for k, name in enumerate(factors.names)}
 
 
 def matching_factors(sheet: Sheet, like: Levels, new_levels: bool = False) -> pa.Table:
