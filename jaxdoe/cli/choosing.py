@@ -253,7 +253,7 @@ def optimal(
             blocks=batches,
             hard=job.tables.factors_named(hard) or None,
             whole_plots=plots,
-            variance_ratio=job.tables.variance_ratio(variance_ratio, made),
+            variance_ratio=job.tables.variance_ratio(variance_ratio, made if plots else ()),
             existing_plots=job.tables.whole_plots(made),
             covariates=job.tables["covariates"],
             center_points=center_points,

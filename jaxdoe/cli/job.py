@@ -29,7 +29,8 @@ _KEYWORD = re.compile(
     r'\b(scale|metric|components|replicates|criterion|effort|estimator|whole_plots)="?(\w+)"?'
 )
 _NAME = re.compile(
-    r"(?<![-'\w])(noise_variance|whole_plots|variance_ratio|center_points|hard(?= n)|(?<=with )hard)\b"
+    r"(?<![-'\w])(noise_variance|whole_plots|variance_ratio|center_points"
+    r"|hard(?= n)|(?<=with )hard)\b"
 )
 _WORDS = {
     "give a prior": "give a --source",

@@ -374,7 +374,8 @@ class Tables:
                         f"{shlex.quote(name)}, or name all the factors with --factors."
                     )
         say(
-            f"The source lacks {listing(new)}, which the new runs must teach. --ignore any that is no factor."
+            f"The source lacks {listing(new)}, which the new runs must teach. "
+            "--ignore any that is no factor."
         )
         self.new_factors = new
 
