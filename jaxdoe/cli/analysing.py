@@ -109,10 +109,8 @@ def evaluate(
         )
         summary, needed = repr(report), None
         if power is not None:
-            from jaxdoe.analysis.sample_size import runs_for_power
-
             shared |= _split_plot(job) | {"terms": listed(*terms) or None}
-            needed = runs_for_power(tables["candidates"], power, **shared)
+            needed = doe.runs_for_power(tables["candidates"], power, **shared)
             summary += f"\n\nRuns that an optimal design needs for a power of {power:g}: {needed}"
     plot = partial(report.plot, plot_kind or "variance")
     if job.delivery.prints_table:

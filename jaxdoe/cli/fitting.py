@@ -90,7 +90,8 @@ def fit(
     for name in [names] if isinstance(names, str) else names:
         if np.isnan(measured[name].to_numpy()).all():
             raise ValueError(f"The column {name!r} is still blank. Type the responses in.")
-    keywords = job.estimator() | {"prior": job.prior(), "blocks": tables.blocks(sheets)}
+    keywords = job.estimator()
+    keywords |= {"prior": job.prior(), "blocks": tables.blocks(sheets)}
     if (plots := tables.whole_plots(sheets)) is not None:
         keywords["whole_plots"] = plots
     with job.running("Fitting") as progress:

@@ -102,7 +102,7 @@ class Tables:
         names = [name for name, known in self.like.items() if known is None]
         return set(map(folded, [*names, *self.responses]))
 
-    def measured(self, role: str) -> tuple[pa.Table, str | list[str]]:
+    def measured(self, role: str) -> tuple[pa.Table, Any]:
         """A table with its responses as more columns, and their name or names. NaN is a blank."""
         table, sheets, names = self[role], self.sheets[role], list(self.responses)
         # Several results go by name, which must then be the same in every table.
@@ -228,7 +228,7 @@ class Tables:
         return tuple(names)
 
     def _grouped(self, kind: str, sheets: Sequence[Sheet]) -> np.ndarray | None:
-        given, runs = self._groups[kind], self.sheets.get("runs", ())
+        given, runs = self._groups[kind], self.sheets.get("runs", [])
         if given and not any(given in sheet for sheet in runs):
             runs[0].find(given)
         names = [self._group_column(kind, sheet) for sheet in sheets]

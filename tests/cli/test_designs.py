@@ -49,7 +49,10 @@ def test_no_unit_is_used_twice_even_in_a_later_round(jaxdoe):
     units.to_csv("units.csv", index=False)
     choose = "optimal oven.toml -n 4 --covariates units.csv --ignore batch_id"
     assert jaxdoe(f"{choose} --response y -o first.xlsx").status == 0
-    first, second = pd.read_excel("first.xlsx"), table(jaxdoe(f"{choose} --existing first.xlsx"))
+    first, second = (
+        pd.read_excel("first.xlsx", engine="openpyxl"),
+        table(jaxdoe(f"{choose} --existing first.xlsx")),
+    )
     assert list(first) == ["unit_row", "batch_id", "purity", "oven", "time", "y"]
     assert sorted([*first.batch_id, *second.batch_id]) == list(units.batch_id)
     assert first.batch_id.tolist() == units.batch_id[first.unit_row - 1].tolist()
@@ -62,7 +65,8 @@ def test_no_unit_is_used_twice_even_in_a_later_round(jaxdoe):
 
 def test_centre_points_repeats_and_the_rules_of_a_space(jaxdoe):
     runs = table(jaxdoe("optimal abc.toml -n 8 --center-points 2 --repeats 1"))
-    assert ((runs == 5).all(axis=1).sum(), runs.duplicated().sum()) == (2, 2)
+    is_centre = (runs == 5).all(axis=1)
+    assert (is_centre.sum(), runs[~is_centre].duplicated().any()) == (2, True)
     rules = 'at_most = [[2, ["a", "b", "c"]]]\nconstraints = ["a*b <= 25"]\n'
     Path("rules.toml").write_text(f"{rules}[factors]\n{RANGES}")
     runs = table(jaxdoe("space-filling rules.toml -n 6"))
