@@ -27,6 +27,7 @@ from jaxdoe.cli.options import (
     Replicates,
     Responses,
     Results,
+    Rmse,
     Seed,
     Sizes,
     VarianceRatio,
@@ -318,7 +319,7 @@ def forecast(
     /,
     *,
     sizes: Sizes,
-    rmse: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    rmse: Rmse = (),
     model: Model = None,
     existing: Existing = (),
     replicates: Replicates = None,
@@ -338,8 +339,6 @@ def forecast(
 
     Args:
         candidates: A table with a row for each possible run, or a .toml space.
-        rmse: Say how many further runs it takes to reach this RMSE. For several responses, write
-            `CO=1.5,NOX=6`.
     """
     from jaxdoe.cli.job import Job
 

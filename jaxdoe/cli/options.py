@@ -54,6 +54,14 @@ Alpha = Annotated[
     float, Parameter(help="The significance level of the tests whose power is given.")
 ]
 Effect = Annotated[float, Parameter(help="The effect to detect, in deviations of the noise.")]
+Rmse = Annotated[
+    tuple[str, ...],
+    Parameter(
+        help="Say how many runs it takes to reach this RMSE. For several responses, write "
+        "`CO=1.5,NOX=6`.",
+        show_default=False,
+    ),
+]
 Sizes = Annotated[
     str,
     Parameter(help="The numbers of runs: a list such as 5,10,25, or 1-50, or 10-50:5 in steps."),

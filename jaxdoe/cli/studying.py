@@ -15,6 +15,7 @@ from jaxdoe.cli.options import (
     Model,
     ReadingOptions,
     Results,
+    Rmse,
     Seed,
     Sizes,
     listed,
@@ -35,7 +36,7 @@ def study(
     draws: int | None = None,
     test: float = 0.4,
     splits: int = 1,
-    rmse: float | None = None,
+    rmse: Rmse = (),
     seed: Seed = 0,
     scheduler: str | None = None,
     data: Data = NO_DATA,
@@ -59,7 +60,6 @@ def study(
             for gp.
         test: The share of the rows to test on, or their number.
         splits: How many times to repeat it all with another split.
-        rmse: Say how many runs each design needs to reach this test RMSE.
         scheduler: The address of a Dask scheduler, whose workers then do the work.
     """
     import numpy as np
@@ -71,9 +71,13 @@ def study(
     counts = read_sizes(sizes)
     job = Job(columns, reading, results, data, model, runs=table)
     (measured, name), sheets = job.tables.measured("runs"), job.tables.sheets["runs"]
-    if isinstance(name, str) and (blank := np.isnan(measured[name].to_numpy())).any():
-        problem = "needs a response, as every row of a study does. Fill it in, or delete the row."
-        raise sheets[0].fault(int(blank.argmax()), name, problem)
+    for each in [name] if isinstance(name, str) else name:
+        if (blank := np.isnan(measured[each].to_numpy())).any():
+            problem = (
+                "needs a response, as every row of a study does. Fill it in, or delete the row."
+            )
+            raise sheets[0].fault(int(blank.argmax()), each, problem)
+    goal = job.numbers("--rmse", rmse)
     if job.tables.blocks(sheets) is not None:
         raise ValueError("A study takes no blocks. Add --categorical block, or --ignore block.")
     if job.tables.whole_plots(sheets) is not None:
@@ -97,14 +101,15 @@ def study(
                 progress=progress,
             )
     summary, needed = repr(result), None
-    if rmse is not None:
-        runs = result.runs_needed(rmse).reset_index()
+    if goal is not None:
+        runs = result.runs_needed(goal).reset_index()
         needed = runs.astype(object).where(runs.notna(), None).to_dict("records")
-        summary += f"\n\nRuns needed for an RMSE of {rmse:g}" + "".join(
+        summary += f"\n\nRuns needed for an RMSE of {', '.join(rmse)}" + "".join(
             f"\n  {row['design']}, {row['estimator']}: {row['runs'] or f'more than {max(counts)}'}"
             for row in needed
         )
-    job.delivery.send(result, job.delivery.columns(result.table), summary, runs_needed=needed)
+    scores, panels = job.delivery.columns(result.table), len(job.tables.responses)
+    job.delivery.send(result, scores, summary, panels=panels, runs_needed=needed)
 
 
 @contextmanager
