@@ -1,7 +1,8 @@
 """Saved fits and priors, built again from the records of their files."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ from jaxdoe.problem.prior import CodedPrior, Prior, Source
 from jaxdoe.problem.process import Inputs
 from jaxdoe.problem.remoteness import Growth
 from jaxdoe.problem.runs import PastRuns
-from jaxdoe.runtime.archive import UsageError, function_values, read_archive
+from jaxdoe.runtime.archive import UsageError, family_values, function_values, read_archive
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.surrogate.process import ProcessFit
@@ -178,38 +179,33 @@ class _Loader:
         rows: np.ndarray,
         values: np.ndarray,
     ) -> Model:
-        try:
+        with self._trying("model"):
             model = build_model(given, self.latest["factors"])
-        except ValueError as error:
-            raise self._another("model", str(error).rstrip(".")) from error
-        if model.names != names or model.stack:
-            raise self._another("model", "it gives another number of values")
-        model = replace(model.rescaled(scale), label=label)
-        self._require_same("model", function_values(model, rows), values)
+            if model.names != names or model.stack:
+                raise ValueError("it gives another number of values")
+            model = replace(model.rescaled(scale), label=label)
+            _require_same(function_values(model, rows), values)
         return model
 
     def _kernel_function(self, scale: float, rows: np.ndarray, values: np.ndarray) -> Given:
         function = self._own("kernel", "a kernel function")
         if isinstance(function, Stationary) or is_family(function):
             raise self._another("kernel", "it must be a function k(X1, X2)")
-        try:
+        with self._trying("kernel"):
             kernel = read_kernel(function, (), rows)[0]
-        except ValueError as error:
-            raise self._another("kernel", str(error).rstrip(".")) from error
-        assert isinstance(kernel, Given)
-        kernel = replace(kernel, scale=scale)
-        self._require_same("kernel", np.asarray(kernel(*jax.device_put((rows, rows)))), values)
+            assert isinstance(kernel, Given)
+            kernel = replace(kernel, scale=scale)
+            _require_same(np.asarray(kernel(*jax.device_put((rows, rows)))), values)
         return kernel
 
-    def _kernel_family(self, squares: np.ndarray, values: np.ndarray, **rest: Any) -> Stationary:
+    def _kernel_family(self, distances: np.ndarray, values: np.ndarray, **rest: Any) -> Stationary:
         family = self._own("kernel", "a class of kernels")
-        kernel = family(**rest) if is_family(family) else family
-        if not isinstance(kernel, Stationary):
+        if not (isinstance(family, Stationary) or is_family(family)):
             raise self._another("kernel", "it must be a subclass of Stationary")
-        self._require_same(
-            "kernel", np.asarray(kernel.correlation(jax.device_put(squares))), values
-        )
-        return replace(kernel, **rest)
+        with self._trying("kernel"):
+            kernel = family(**rest) if is_family(family) else replace(family, **rest)
+            _require_same(family_values(kernel, distances), values)
+        return kernel
 
     def _own(self, name: str, kind: str) -> Any:
         if self.given[name] is None:
@@ -220,11 +216,13 @@ class _Loader:
         self.used.add(name)
         return self.given[name]
 
-    def _require_same(self, name: str, found: np.ndarray, stored: np.ndarray) -> None:
-        """Another machine, or another release of an ODE solver, may change the last digits."""
-        slack = 1e-9 * np.abs(np.nan_to_num(stored, posinf=0, neginf=0)).max(0)
-        if found.shape != stored.shape or not np.isclose(found, stored, 1e-6, slack, True).all():
-            raise self._another(name, "it gives other values")
+    @contextmanager
+    def _trying(self, name: str) -> Iterator[None]:
+        """What goes wrong in calling the user's function is no fault of the file."""
+        try:
+            yield
+        except Exception as error:
+            raise self._another(name, str(error).rstrip(".")) from error
 
     def _another(self, name: str, cause: str) -> UsageError:
         return UsageError(f"This {name} is not the one that {self.path} was made with: {cause}.")
@@ -262,3 +260,10 @@ class _Loader:
         return ProcessPredictor(
             noise, degrees, inputs, ProcessFit(Locator(embedding, source), **fit)
         )
+
+
+def _require_same(found: np.ndarray, stored: np.ndarray) -> None:
+    """Another machine, or another release of an ODE solver, may change the last digits."""
+    slack = 1e-9 * np.abs(np.nan_to_num(stored, posinf=0, neginf=0)).max(0)
+    if found.shape != stored.shape or not np.isclose(found, stored, 1e-6, slack, True).all():
+        raise ValueError("it gives other values")

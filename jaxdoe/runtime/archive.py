@@ -10,9 +10,9 @@ import math
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import Enum
 from operator import attrgetter
 from pathlib import Path
@@ -52,11 +52,16 @@ def _checked_rows(frame: Any, count: int = _CHECKED_ROWS) -> np.ndarray:
 
 
 def function_values(model: Any, rows: np.ndarray) -> np.ndarray:
-    """What a user's model is known by: its terms, or its predictor at each draw."""
+    """What a user's model is known by: its terms, or its predictor at the estimates."""
     if model.is_linear:
-        return np.asarray(jax.vmap(lambda run: model.terms(run[None])[0])(rows))
+        return np.asarray(model.terms(rows))
     at = model.terms.draws[0]
-    return np.asarray(jax.vmap(lambda run: model.terms.predictor(run, at))(rows)).reshape(-1, 1)
+    return np.asarray(jax.vmap(model.terms.predictor, (0, None))(rows, at)).reshape(-1, 1)
+
+
+def family_values(kernel: Any, distances: np.ndarray) -> np.ndarray:
+    """What a user's class of kernels is known by: its correlation at these distances."""
+    return np.asarray(replace(kernel, variance=1.0, lengthscale=1.0)(distances, np.zeros(1)))[:, 0]
 
 
 def _kernel_rows(_: object, latest: Mapping[str, Any]) -> np.ndarray:
@@ -69,7 +74,7 @@ def _levels(factors: Any, _: object) -> list[tuple[str, ...] | None]:
     return [factors.levels.get(k) for k in range(len(factors.names))]
 
 
-_SQUARES = np.append(0, np.logspace(-4, 4, 17))
+_DISTANCES = np.append(0, np.logspace(-2, 2, 17))
 _SHOWN = {"title": "text", "summary": "text{}"}
 _NORMAL = {
     "mean": "float[terms]",
@@ -233,14 +238,14 @@ RECORDS = {
         rows=("float[pairs kernel_factors]", _kernel_rows),
         values=(
             "float[pairs pairs]",
-            lambda kernel, latest: kernel(*[_kernel_rows(kernel, latest)] * 2),
+            lambda kernel, latest: kernel(*[jax.device_put(_kernel_rows(kernel, latest))] * 2),
         ),
     ),
     "kernel_family": Record(
-        "Stationary",
+        "",
         **_STATIONARY,
-        squares=("float[distances]", lambda *_: _SQUARES),
-        values=("float[distances]", lambda kernel, _: kernel.correlation(jax.device_put(_SQUARES))),
+        distances=("float[distances]", lambda *_: _DISTANCES),
+        values=("float[distances]", lambda kernel, _: family_values(kernel, _DISTANCES)),
     ),
     "as_given": Record("Origin.GIVEN"),
     "by_default": Record("Origin.DEFAULT"),
@@ -371,9 +376,10 @@ def _split(form: str) -> tuple[str, str]:
 
 
 def _holder(value: object) -> str:
-    """The name by which `RECORDS` knows an object's class. A user's own has that of its base."""
-    kind = next((k for k in type(value).__mro__ if k.__module__.startswith("jaxdoe.")), object)
-    return kind.__name__ + (f".{value.name}" if isinstance(value, Enum) else "")
+    """The name by which `RECORDS` knows an object's class. A user's own has the name ""."""
+    if not type(value).__module__.startswith("jaxdoe."):
+        return ""
+    return type(value).__name__ + (f".{value.name}" if isinstance(value, Enum) else "")
 
 
 class _Writer:
@@ -401,14 +407,12 @@ class _Writer:
         value, tags = value.item() if isinstance(value, np.generic) else value, form.split("|")
         if any(isinstance(value, _PLAIN.get(tag, ())) for tag in tags):
             return value
-        holder = _holder(value)
-        # A kernel that the user has changed is the user's own, whichever it is derived from.
-        if "kernel_family" in tags and not type(value).__module__.startswith("jaxdoe."):
-            holder = RECORDS["kernel_family"].holder
         for tag in tags:
-            if tag in RECORDS and RECORDS[tag].holder == holder:
+            if tag in RECORDS and RECORDS[tag].holder == _holder(value):
                 return self._record(value, tag)
-        raise ValueError(f"Cannot save this, since a file has no place for {value!r}.")
+        raise ValueError(
+            f"Cannot save this, since a file has no place for a {type(value).__name__}."
+        )
 
     def _record(self, value: object, tag: str) -> dict[str, object]:
         if tag in RESULTS.split("|"):
@@ -461,10 +465,7 @@ def _blamed(verdict: str) -> Iterator[None]:
         yield
     except UsageError as error:
         raise ValueError(str(error)) from error.__cause__
-    except (
-        *(ValueError, TypeError, LookupError, ArithmeticError, RuntimeError),
-        *(OSError, EOFError, zipfile.BadZipFile, zlib.error),
-    ) as error:
+    except Exception as error:
         cause = str(error).strip('".').partition("\n")[0]
         raise ValueError(f"{verdict} ({cause}). Get a new copy, or save it again.") from error
 
