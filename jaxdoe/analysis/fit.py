@@ -228,7 +228,7 @@ def compromise(
         return best_settings([each._fitted for each in fits], candidates, goals, weights, columns)
 
 
-class Fits(ByResponse[Fit]):
+class Fits(ByResponse[Fit], Saveable):
     """A read-only mapping from each response's name to its `Fit`.
 
     Predictions are pandas frames with a column for each response, and the index of a pandas table.

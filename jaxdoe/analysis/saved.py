@@ -1,7 +1,7 @@
 """Saved fits and priors, built again from the records of their files."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +10,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdoe.analysis.fit import Fit
+from jaxdoe.analysis.fit import Fit, Fits
 from jaxdoe.analysis.fitted import FittedModel
 from jaxdoe.analysis.fitted_prior import FittedPrior
 from jaxdoe.analysis.nonlinear import NonlinearPredictor
 from jaxdoe.analysis.predictor import Coefficients, KrigingPredictor, LinearPredictor, Predictor
 from jaxdoe.analysis.process import ProcessPredictor
-from jaxdoe.analysis.transfer import TransferredPrior, _Plane
+from jaxdoe.analysis.transfer import Priors, TransferredPrior, _Plane
 from jaxdoe.core.covariance import RBF, Matern32, Matern52, Stationary
 from jaxdoe.core.gp.features import Embedding, Forest, Learners, Locator
 from jaxdoe.core.gp.inference import Conditioned, Ensemble, PlacedRuns
@@ -48,6 +48,8 @@ from jaxdoe.surrogate.surface import Surface
 
 # Records whose fields are all that their classes take. `_Loader` has a method for each other one.
 _AS_STORED: dict[str, Callable[..., object]] = {
+    "fits": Fits,
+    "priors": Priors,
     "prior": Prior,
     "fitted_prior": FittedPrior,
     "mixture": Mixture,
@@ -76,22 +78,30 @@ _AS_STORED: dict[str, Callable[..., object]] = {
 
 
 def load(
-    path: str | os.PathLike[str], model: ModelLike = None, *, kernel: KernelLike = None
-) -> Fit | Prior:
+    path: str | os.PathLike[str],
+    model: ModelLike | Mapping[str, ModelLike] = None,
+    *,
+    kernel: KernelLike | Mapping[str, KernelLike] = None,
+) -> Fit | Prior | Fits | Priors:
     """The fit or prior that `save` wrote. The file holds only data, so loading runs none of it.
 
     Args:
         path: The file.
         model: Only if the model was a function of your own: that function, or its `Nonlinear`.
-        kernel: Only if the kernel was a function or a class of your own: that kernel.
+            If several responses had different ones, a dict by response.
+        kernel: Only if the kernel was a function or a class of your own: that kernel, likewise.
     """
     loader = _Loader(Path(path), {"model": model, "kernel": kernel})
     with guarded():
         result = read_archive(loader.path, loader.build)
     for name, value in loader.given.items():
-        if value is not None and name not in loader.used:
+        if value is not None and not loader.used[name]:
             raise ValueError(f"{path} needs no {name} of your own. Leave {name} out.")
-    assert isinstance(result, Fit | Prior)
+        if isinstance(value, Mapping) and (
+            spare := [k for k in value if k not in loader.used[name]]
+        ):
+            raise ValueError(f"{path} needs no {name} for {listing(spare)}. Leave that out.")
+    assert isinstance(result, Fit | Prior | Fits | Priors)
     return result
 
 
@@ -99,10 +109,12 @@ class _Loader:
     """A record is built after its fields, and may use the `latest` object under an earlier tag."""
 
     def __init__(self, path: Path, given: dict[str, Any]) -> None:
-        self.path, self.given, self.used = path, given, set[str]()
+        self.path, self.given, self.response = path, given, ""
+        self.used = {name: set[str]() for name in given}
         self.latest: dict[str, Any] = {}
 
-    def build(self, tag: str, fields: dict[str, Any]) -> object:
+    def build(self, tag: str, fields: dict[str, Any], response: str) -> object:
+        self.response = response
         self.latest[tag] = (_AS_STORED.get(tag) or getattr(self, f"_{tag}"))(**fields)
         return self.latest[tag]
 
@@ -208,13 +220,18 @@ class _Loader:
         return kernel
 
     def _own(self, name: str, kind: str) -> Any:
-        if self.given[name] is None:
+        given = self.given[name]
+        if (own := given.get(self.response) if isinstance(given, Mapping) else given) is None:
             raise UsageError(
-                f"{self.path} was made with {kind} of your own, and a file holds no code. "
+                f"{self._subject} was made with {kind} of your own, and a file holds no code. "
                 f"Pass it again, in Python: jaxdoe.load(path, {name}=...)."
             )
-        self.used.add(name)
-        return self.given[name]
+        self.used[name].add(self.response)
+        return own
+
+    @property
+    def _subject(self) -> str:
+        return f"{self.response!r} in {self.path}" if self.response else str(self.path)
 
     @contextmanager
     def _trying(self, name: str) -> Iterator[None]:
@@ -225,7 +242,9 @@ class _Loader:
             raise self._another(name, str(error).rstrip(".")) from error
 
     def _another(self, name: str, cause: str) -> UsageError:
-        return UsageError(f"This {name} is not the one that {self.path} was made with: {cause}.")
+        return UsageError(
+            f"This {name} is not the one that {self._subject} was made with: {cause}."
+        )
 
     def _estimates(
         self, coefficients: np.ndarray, factor: np.ndarray, **rest: Any

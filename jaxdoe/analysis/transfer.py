@@ -35,6 +35,7 @@ from jaxdoe.problem.reading import GivenResponse, each_response, for_each, read_
 from jaxdoe.problem.region import TableRegion
 from jaxdoe.problem.remoteness import Bulk, remoteness_of
 from jaxdoe.problem.runs import PastRuns
+from jaxdoe.runtime.archive import Saveable
 from jaxdoe.runtime.chunks import Chunks, scattered
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
@@ -102,7 +103,7 @@ class _Plane:
             return self.learn()
 
 
-class Priors(ByResponse[TransferredPrior]):
+class Priors(ByResponse[TransferredPrior], Saveable):
     """A read-only mapping from each response's name to its prior, as `transfer` makes it."""
 
 

@@ -101,7 +101,7 @@ _STATIONARY = {"variance": "number", "lengthscale": "float[kernel_factors]"}
 _ORIGIN = "as_given|by_default|from_prior|from_responses|from_source"
 _COMPONENTS = ("linear", "smooth", "local", "inherited", "noise", "precision")
 
-RESULTS = "fit|prior|transferred_prior|fitted_prior"
+RESULTS = "fit|prior|transferred_prior|fitted_prior|fits|priors"
 RECORDS = {
     # Results
     "fit": Record(
@@ -137,6 +137,8 @@ RECORDS = {
         anchors="frame?",
         coded=("coded_prior", "_coded"),
     ),
+    "fits": Record("Fits", title="text", members=("fit{}", "_members")),
+    "priors": Record("Priors", title="text", members=("transferred_prior{}", "_members")),
     # Factors, models and runs
     "frame": Record(
         "Candidates",
@@ -428,8 +430,11 @@ class UsageError(ValueError):
     """The file is sound, but what was passed with it is not."""
 
 
-Builder = Callable[[str, dict[str, Any]], object]
-"""Makes an object from a record's tag and fields. A field that is an attribute has its name."""
+Builder = Callable[[str, dict[str, Any], str], object]
+"""Makes an object from a record's tag, its fields, and its response's name if there are several.
+
+A field that is an attribute of the object has that attribute's name.
+"""
 
 
 def read_archive(path: Path, build: Builder) -> object:
@@ -487,6 +492,7 @@ def _contents(archive: zipfile.ZipFile, name: str) -> bytes:
 class _Reader:
     def __init__(self, archive: zipfile.ZipFile, build: Builder) -> None:
         self._archive, self._build, self._used = archive, build, set[str]()
+        self._response = ""
 
     def read(self, value: Any, form: str, at: str, sizes: dict[str, int], scope: str) -> object:
         """`sizes` has the length of each named axis so far. Its names begin with a `scope`."""
@@ -516,7 +522,11 @@ class _Reader:
                 return tuple(self.read(part, inner, at, sizes, scope) for part in value)
             case "{":
                 _expect(type(value) is dict, f"{at} is not a mapping")
-                return {k: self.read(x, inner, f"{at}.{k}", sizes, scope) for k, x in value.items()}
+                members = {}
+                for key, part in value.items():
+                    self._response = key if inner in RESULTS.split("|") else self._response
+                    members[key] = self.read(part, inner, f"{at}.{key}", sizes, scope)
+                return members
         if form == "number":
             _expect(
                 type(value) in (int, float) or value in ("nan", "inf", "-inf"), f"{at} is no number"
@@ -535,7 +545,7 @@ class _Reader:
         for name, (form, home) in fields.items():
             key = home if isinstance(home, str) and home.isidentifier() else name
             parts[key] = self.read(value[name], form, f"{at}.{name}", sizes, scope)
-        return self._build(tag, parts)
+        return self._build(tag, parts, self._response)
 
     def _array(self, name: object, dtypes: tuple[str, ...], at: str) -> np.ndarray:
         """Its header is checked against its bytes before any room is made for it."""

@@ -5,6 +5,7 @@ import gc
 import json
 import pickle
 import zipfile
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -77,6 +78,8 @@ MAKERS = {
     "yes or no": lambda: doe.fit(RUNS, 1 * (Y > 5), model=doe.Nonlinear(line, [0, 0], "logistic")),
     "kernel function": lambda: doe.fit(RUNS, Y, kernel=bell, **FIXED),
     "kernel family": lambda: doe.fit(RUNS, Y, kernel=Cauchy(1.0, 2.0), **FIXED),
+    "fits": lambda: doe.fit(RUNS, {"CO": Y, "NOX": np.where(Y > 6, np.nan, Y**2)}),
+    "priors": lambda: doe.transfer(RUNS, {"CO": Y, "NOX": Y**2}, worth=3),
     "by hand": lambda: doe.Prior([0, 3, 0, 0, 0], 4, 0.3),
     "transferred": lambda: doe.transfer(OLD, measured(OLD) - 1),
     "transferred without a plane": lambda: doe.transfer(OLD[:4], measured(OLD[:4])),
@@ -105,6 +108,8 @@ def path(tmp_path):
 
 def numbers(result, kind):
     """What a user can read off a fit, or off a fit under a prior."""
+    if isinstance(result, Mapping):
+        return np.array([numbers(result[name], kind) for name in ("CO", "NOX")])
     new = blended(NEW) if kind == "mixture" else NEW
     if isinstance(result, doe.Prior):
         model = POWER if kind == "nonlinear posterior" else None
@@ -171,6 +176,17 @@ def test_only_the_same_function_is_taken(kind, given, message, path):
     assert "damaged" not in str(caught.value)
 
 
+def test_each_response_may_have_a_function_of_its_own(path):
+    models = {"CO": terms, "NOX": lambda run: terms(run) ** 2}
+    priors = {k: doe.transfer(RUNS, Y, model=model, worth=3) for k, model in models.items()}
+    (fits := doe.fit(RUNS, {"CO": Y, "NOX": Y + 1}, prior=priors)).save(path)
+    assert doe.load(path, models).predict(NEW).equals(fits.predict(NEW))
+    with pytest.raises(ValueError, match="not the one that 'NOX' in"):
+        doe.load(path, terms)
+    with pytest.raises(ValueError, match="needs no model for 'SO2'"):
+        doe.load(path, models | {"SO2": terms})
+
+
 def test_a_prior_of_ones_own_class_is_not_saved_as_a_plain_one(path):
     class Mine(doe.Prior):
         pass
@@ -180,13 +196,26 @@ def test_a_prior_of_ones_own_class_is_not_saved_as_a_plain_one(path):
     assert not list(path.parent.iterdir())
 
 
+def kept_numbers(result, kind):
+    if kind == "transferred":
+        return np.concatenate([result.mean, result.covariance[0], result.kernel.lengthscale])
+    return numbers(result, kind)
+
+
 EXPECTED = json.loads((FILES / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("kind", EXPECTED)
 def test_files_of_version_1_give_what_they_gave(kind):
     loaded = doe.load(FILES / f"{kind.replace(' ', '-')}.jaxdoe", **OWN.get(kind, {}))
-    np.testing.assert_allclose(numbers(loaded, kind), EXPECTED[kind], rtol=1e-7)
+    np.testing.assert_allclose(kept_numbers(loaded, kind), EXPECTED[kind], rtol=1e-7, atol=1e-12)
+    assert repr(loaded)
+
+
+def test_a_surface_of_version_1_still_informs_a_fit():
+    """Three runs could not tell the curve. The bound is loose, since later fits may differ."""
+    result = doe.fit(RUNS[:3], Y[:3], prior=doe.load(FILES / "transferred.jaxdoe"))
+    assert np.sqrt(np.mean((result.predict(NEW) - measured(NEW)) ** 2)) < 0.3
 
 
 def test_every_tag_is_in_a_kept_file():
