@@ -166,6 +166,8 @@ def descend(
         return Descent(region.project(placed(ended)), placed(failed))
 
     optimizer = optax.with_extra_args_support(optimizer)
+    # Each step of a projection costs several times more with ladders.
+    rough = _ROUGH // 4 if region.ladders else _ROUGH
 
     def step(carry: tuple[Any, ...], turn: Array) -> tuple[tuple[Any, ...], None]:
         runs, state, safe, failed = carry
@@ -175,13 +177,11 @@ def descend(
         # Runs on a ladder push each other, so their slopes must stay in proportion.
         steepest = jnp.abs(slope).max(None if region.ladders else 1, keepdims=True)
         reach = _PROBE / jnp.maximum(steepest, 1e-20)
-        slope = (
-            region.project(runs, _ROUGH) - region.project(runs - reach * slope, _ROUGH)
-        ) / reach
+        slope = (region.project(runs, rough) - region.project(runs - reach * slope, rough)) / reach
         extras = {"value": value, "grad": slope, "value_fn": lambda runs: loss(runs, turn)}
         change, state = optimizer.update(slope, state, runs, **extras)
         fine = jnp.isfinite(value)
-        moved = jnp.where(fine, region.project(runs + rates[turn] * change, _ROUGH), safe)
+        moved = jnp.where(fine, region.project(runs + rates[turn] * change, rough), safe)
         return (moved, state, jnp.where(fine, runs, safe), jnp.where(fine, failed, runs)), None
 
     start: Any = runs, optimizer.init(runs), runs, runs

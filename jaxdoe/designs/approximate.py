@@ -123,6 +123,8 @@ def approximate(
         raise ValueError("approximate needs a built-in criterion. For your own, use optimal.")
     if not (isinstance(tol, Real) and 0 < tol < 1):
         raise ValueError(f"tol must be a number between 0 and 1, not {tol!r}.")
+    if isinstance(candidates, Space):
+        candidates.domain.refuse_spacing("approximate")
     steps = (40 if newton else 300) if steps is None else whole_number(steps, "steps")
     schedule = Schedule(optax_optimizer(optimizer), steps, *((1, 40) if newton else (30, 0)))
 

@@ -89,6 +89,8 @@ def optimal(
         units = None
         if covariates is not None:
             _require_single_use(hard, replicates, center_points, repeats)
+            if isinstance(candidates, Space):
+                candidates.domain.refuse_spacing("A design with covariates")
             units = Units.of(covariates, candidates, Specification.of(model, prior, existing).model)
             candidates, region, replicates = units.crossed(), units.region(region), True
         problem = read_problem(
@@ -111,7 +113,8 @@ def optimal(
             problem = replace(problem, units=units.stock(left, n))
         structure = Structure.of(problem, center_points, repeats)
         objective = Objective(criterion, structure.free)
-        chosen, value = exchange_search(objective, effort, random, order, progress)
+        centres = structure.centres.points
+        chosen, value = exchange_search(objective, effort, random, order, progress, centres=centres)
         chosen, labels = structure.assembled(chosen, order), problem.blocking.labels
         if structure.free is not problem:
             # The rivals that its efficiency is against may repeat runs too.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -29,6 +29,7 @@ from jaxdoe.search.robust.averaged import AveragedRisk, averaged_search
 from jaxdoe.search.robust.driver import robust_search
 from jaxdoe.search.robust.joint import JointObjective
 from jaxdoe.search.robust.objective import RiskObjective, read_risk, survey
+from jaxdoe.search.spacing import keeping_apart
 from jaxdoe.space import Space
 
 _MOST_RUNS = {Estimator.LINEAR: 2000, Estimator.KRIGING: 500, Estimator.AVERAGED: 2000}
@@ -125,7 +126,17 @@ class RiskRequest:
 
     def search(self, problems: list[Problem], progress: Progress) -> tuple[Chosen, list[Outlook]]:
         """The best runs. An outlook is for none and all of them, or for every number if it can."""
-        first, outlooks = problems[0], []
+
+        def loss(outlooks: list[Outlook]) -> float:
+            return float(self.combined([(o.risks[problems[0].n], o.spread) for o in outlooks]))
+
+        return keeping_apart(problems[0], partial(self._search, problems), loss, progress)
+
+    def _search(
+        self, problems: list[Problem], first: Problem, progress: Progress
+    ) -> tuple[Chosen, list[Outlook]]:
+        """Among the candidates of `first`."""
+        outlooks = []
         if self.estimator is Estimator.AVERAGED:
             processes = self._processes(problems)
             chosen, risks = averaged_search(first, processes, self.seed)

@@ -16,6 +16,7 @@ from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.reading import read_problem, run_count
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
+from jaxdoe.search.spacing import spaced
 from jaxdoe.search.utility import utility_search
 from jaxdoe.space import Space
 
@@ -92,6 +93,9 @@ def maximise_utility(
             raise ValueError(
                 f"Row {inside.argmin()} of start (counting from 0) is outside the space."
             )
+        if broken := space.domain.broken_by(points, problem.existing.rows):
+            raise ValueError(f"start breaks {' and '.join(broken)}. Change it, or leave it out.")
+        problem = spaced(problem, problem.existing.rows, points)
         chosen, values = utility_search(problem, simulate, points, optimizer, steps, draws, seed)
         value, error = float(values.mean()), values.std(ddof=1) / np.sqrt(len(values))
         lines = {"utility" if callable(utility) else utility: f"{value:.6g} ± {error:.2g}"}

@@ -290,7 +290,12 @@ class SpaceCandidates(Candidates):
             return self, spanning
         parts = [self.chunks.take(spanning), self.space.scatter(count // 4, random)]
         parts.append(self.space.sample(max(count - sum(map(len, parts)), n), random))
-        return self.on(np.concatenate(parts)), np.arange(len(spanning))
+        points, positions = np.concatenate(parts), np.arange(len(spanning))
+        if self.space.kept_apart or len(self.space.dials.columns):
+            # A sample of settings has copies, which would pass for different candidates.
+            kept, places = np.unique(first_copies(points), return_inverse=True)
+            points, positions = points[kept], np.unique(places[positions])
+        return self.on(points), positions
 
     def typical(self, sample: np.ndarray) -> np.ndarray:
         return self.space.sample(2048, np.random.default_rng(0))

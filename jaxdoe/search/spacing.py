@@ -12,30 +12,37 @@ from jaxdoe.runtime.progress import Progress, portion
 
 _SCATTER = 1024
 
-Score = TypeVar("Score", float, tuple[float, float])
+Result = TypeVar("Result")
 
 
 def keeping_apart(
     problem: Problem,
-    search: Callable[[Problem, Progress], tuple[Chosen, Score]],
+    search: Callable[[Problem, Progress], tuple[Chosen, Result]],
+    loss: Callable[[Result], float],
     progress: Progress,
-) -> tuple[Chosen, Score]:
-    """What `search` finds, if that keeps the spacing. Else the better of two searches that must.
+    settled: np.ndarray | None = None,
+) -> tuple[Chosen, Result]:
+    """The best that keeps the spacing, of what `search` finds freely and in two more tries.
 
     Those are among settings that are far enough apart: around the ones found, and evenly spread.
-    A lower score is better.
+    The design also has the `settled` runs, which are not searched for.
     """
     domain, made = problem.candidates.domain, problem.existing.rows
     if domain is None or not domain.spacing:
         return search(problem, progress)
+    if settled is not None and len(settled):
+        if broken := domain.broken_by(settled, made):
+            raise ValueError(f"center_points and the existing runs break {' and '.join(broken)}.")
+        made = np.vstack([made, settled])
     free = search(problem, portion(progress, 0, 1 / 3))
-    if not domain.broken_by(free[0].points, made):
+    found, refusal = [] if domain.broken_by(free[0].points, made) else [free], ""
+    # Without replicates, runs that polishing would have merged were left where they were.
+    if found and problem.replicates:
         return free
-    found, refusal = [], ""
     for turn, wanted in enumerate((free[0].points, made[:0]), 1):
         try:
             report = portion(progress, turn / 3, (turn + 1) / 3)
-            found.append(search(spaced(problem, wanted), report))
+            found.append(search(spaced(problem, made, wanted), report))
         except ValueError as error:
             refusal = str(error)
     if not found:
@@ -43,15 +50,15 @@ def keeping_apart(
             f"No design was found that keeps {' and '.join(domain.spacing)}. Lower the spacing, "
             f"or mend what it led to: {refusal}"
         )
-    return min(found, key=lambda result: result[1])
+    return min(found, key=lambda pair: loss(pair[1]))
 
 
-def spaced(problem: Problem, wanted: np.ndarray) -> Problem:
-    """The problem on settings that keep the spacing, with those of the `wanted` runs that can."""
+def spaced(problem: Problem, made: np.ndarray, wanted: np.ndarray) -> Problem:
+    """The problem on settings that keep the spacing beside the runs `made`, `wanted` ones first."""
     candidates = problem.candidates
     if not isinstance(candidates, SpaceCandidates) or not candidates.space.spacing:
         return problem
-    domain = candidates.space.spaced(problem.existing.rows, wanted)
+    domain = candidates.space.spaced(made, wanted)
     random = np.random.default_rng(0)
     sample = candidates.on(
         np.vstack([domain.scatter(_SCATTER, random), domain.probe(_SCATTER, random)])

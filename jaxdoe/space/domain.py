@@ -73,6 +73,10 @@ class Domain:
         return not self.feasible_set.is_range.any()
 
     @property
+    def has_tied_ranges(self) -> bool:
+        return any(isinstance(g, Tied) and g.feasible.is_range.any() for _, g in self._groups)
+
+    @property
     def inequalities(self) -> tuple[np.ndarray, np.ndarray]:
         """A and b of A x ≤ b, without the factors' own bounds."""
         matrix, bound, is_equality = self.feasible_set.system
@@ -98,6 +102,13 @@ class Domain:
         """The column of each spacing, by the rule's name."""
         axes = enumerate(self.feasible_set.axes)
         return {f"the spacing {a.spacing:.12g} of {a.name!r}": k for k, a in axes if a.spacing}
+
+    def refuse_spacing(self, subject: str) -> None:
+        """For a verb or an argument that cannot keep a spacing."""
+        if self.spacing:
+            raise ValueError(
+                f"{subject} cannot keep {' and '.join(self.spacing)}. Give steps in its place."
+            )
 
     def spaced(self, existing: np.ndarray, wanted: np.ndarray) -> "Domain":
         """A domain whose points all keep the spacing, from each other and the `existing` runs.

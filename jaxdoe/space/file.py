@@ -8,9 +8,7 @@ from typing import Any
 
 from jaxdoe.data.checks import suggestion
 
-_OPTIONS = ("mixture", "total", "constraints", "forbidden", "at_most")
-_DIALS = {"step": "steps"}
-"""The keys that a range may have besides its ends, and their arguments."""
+_OPTIONS = ("mixture", "total", "constraints", "forbidden", "at_most", "spacing")
 
 
 def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -39,8 +37,12 @@ def read_arguments(path: str | os.PathLike[str]) -> dict[str, Any]:
         if option in factors and _is_misplaced(option, factors):
             raise ValueError(f"{option} is read as a factor. Move it above the [factors] line.")
     ranges = {name: given for name, given in factors.items() if isinstance(given, dict)}
-    for key, argument in _DIALS.items():
-        arguments[argument] = {k: given.pop(key) for k, given in ranges.items() if key in given}
+    arguments["steps"], spacing = (
+        {name: given.pop(key) for name, given in ranges.items() if key in given}
+        for key in ("step", "spacing")
+    )
+    if arguments.setdefault("spacing", spacing) is not spacing and spacing:
+        raise ValueError("spacing is given both on its own and in a range. Keep to one of the two.")
     arguments["factors"] = _with_ranges(factors)
     forbidden = arguments.get("forbidden", [])
     entries = forbidden if isinstance(forbidden, list) else [forbidden]
@@ -69,6 +71,8 @@ def _require_known(table: dict[str, Any], known: Collection[str], subject: str) 
 def _is_misplaced(option: str, factors: dict[str, Any]) -> bool:
     """TOML puts every line after [factors] into it, though a factor may be called `mixture` too."""
     value = factors[option]
+    if option == "spacing":
+        return isinstance(value, dict) and value.keys() <= factors.keys() - {"low", "high"}
     if not isinstance(value, list):
         return not isinstance(value, dict)
     if option == "mixture":

@@ -39,6 +39,7 @@ class Space:
             list of levels, or a range (low, high) that includes its ends.
         steps: For a range that can be set only in steps from its low end, their size.
         at_most: Pairs (k, names): at most k of these factors are non-zero in a run.
+        spacing: For a range, the least distance between its different values in a design.
 
     >>> space = Space(
     ...     {"temperature": (300, 400), "catalyst": ["A", "B"]},
@@ -64,9 +65,10 @@ class Space:
         forbidden: Sequence[Mapping[str, Settings | float | str]] = (),
         steps: Mapping[str, float] | None = None,
         at_most: Sequence[tuple[int, Sequence[str]]] = (),
+        spacing: Mapping[str, float] | None = None,
     ) -> None:
         declared = read_feasible_set(
-            factors, mixture, total, constraints, forbidden, steps, at_most, None
+            factors, mixture, total, constraints, forbidden, steps, at_most, spacing
         )
         object.__setattr__(self, "domain", Domain(declared))
 

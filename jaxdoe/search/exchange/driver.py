@@ -14,6 +14,7 @@ from jaxdoe.core.criteria import Screened
 from jaxdoe.problem.candidates import Chosen
 from jaxdoe.problem.criteria import Objective
 from jaxdoe.problem.estimability import require_enough_runs, spanning_rows
+from jaxdoe.problem.problem import Problem
 from jaxdoe.runtime.progress import Progress, portion, silent
 from jaxdoe.search.exchange.chains import Chains, Offers
 from jaxdoe.search.exchange.menus import tables_for
@@ -30,8 +31,11 @@ from jaxdoe.search.exchange.sources import (
 )
 from jaxdoe.search.exchange.split_plots import PlotSearch
 from jaxdoe.search.exchange.starts import Starts
+from jaxdoe.search.spacing import keeping_apart
 
 _PATIENCE = 2
+# Quick first tries in a small problem whose ranges are tied by rules, which has many local optima.
+_TRIES, _MOST_RUNS_TRIED = 4, 48
 # The shares of a leg that are done when it has its starts, and when it begins to settle.
 _STARTED, _WANDERED = 0.3, 0.8
 
@@ -43,8 +47,32 @@ def exchange_search(
     order: np.random.Generator,
     progress: Progress = silent,
     start: np.ndarray | None = None,
+    centres: np.ndarray | None = None,
 ) -> tuple[Chosen, float]:
-    """The best runs that are found, block by block and in a random `order`, and their value."""
+    """The best runs that are found, block by block and in a random `order`, and their value.
+
+    They keep a space's spacing, also from the design's `centres`.
+    """
+
+    def search(problem: Problem, progress: Progress) -> tuple[Chosen, tuple[float, float]]:
+        own = objective if problem is objective.problem else replace(objective, problem=problem)
+        return _search(own, effort, random, order, progress, start)
+
+    chosen, (_, value) = keeping_apart(
+        objective.problem, search, lambda pair: pair[0], progress, centres
+    )
+    return chosen, value
+
+
+def _search(
+    objective: Objective,
+    effort: int,
+    random: np.random.Generator,
+    order: np.random.Generator,
+    progress: Progress,
+    start: np.ndarray | None,
+) -> tuple[Chosen, tuple[float, float]]:
+    """The runs, with their loss and their value."""
     problem = objective.problem
     spanning = spanning_rows(problem)
     require_enough_runs(problem)
@@ -68,7 +96,7 @@ def exchange_search(
         if start is None
         else order.permutation(problem.n)
     )
-    return source.chosen(design[shuffled]), objective.value(best.basis)
+    return source.chosen(design[shuffled]), (best.loss, objective.value(best.basis))
 
 
 def _legs(
@@ -89,6 +117,11 @@ def _legs(
     starts, search = Starts(scorer, source, spanning), _Exchange(scorer, source, random)
     pace = search.chains.pace
     result = best = None if given is None else search.settle(given)
+    domain = source.domain if type(source) is SpaceSource else None
+    is_tied = domain is not None and domain.has_tied_ranges and not domain.kept_apart
+    for _ in range(_TRIES * (is_tied and scorer.problem.n <= _MOST_RUNS_TRIED)):
+        tried = search.improve(search.set_out(starts.draw(random, pace.chains, False, silent)))
+        result = scorer.best_of(result or tried, tried)
     for leg in range(effort):
         report = portion(progress, leg / effort, (leg + 1) / effort)
         if best is None or leg % 2 == 0:
@@ -245,6 +278,7 @@ class _Exchange:
         if not isinstance(self.source, SpaceSource) or self.source.domain.is_finite:
             return state
         polished = leave_lattice(self.scorer, self.source, state)
-        # Rounding to a dial's steps can leave a better setting one click away.
-        has_dials = len(self.source.domain.dials.columns) > 0
+        # Rounding to a dial's steps can leave a better setting one click away. But the settings on
+        # offer keep a spacing only among themselves.
+        has_dials = len(self.source.domain.dials.columns) > 0 and not self.source.domain.kept_apart
         return self.settle(polished) if has_dials and polished is not state else polished

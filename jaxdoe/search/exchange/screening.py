@@ -30,6 +30,7 @@ def screening_for(source: CandidateSource, found: DesignState) -> "Screening | N
         or any(map(model.is_power, range(len(model.names))))
         or factors.mixtures
         or problem.units is not None
+        or (problem.candidates.domain is not None and problem.candidates.domain.kept_apart)
         or problem.n > MOST_RUNS
     ):
         return None
