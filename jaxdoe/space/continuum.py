@@ -104,7 +104,7 @@ class Continuum:
         exact = np.where(domain.feasible(exact)[:, None], exact, self.runs)
         exact, found = domain.dials.snap(exact)
         exact[~found] = self.runs[~found]
-        rounded, marked = exact.copy(), exact.copy()
+        rounded, marked, touched = exact.copy(), exact.copy(), exact.copy()
         for k in np.flatnonzero(feasible.is_range & (domain.dials.steps == 0)).tolist():
             axis = feasible.axes[k]
             digits = _DIGITS - int(np.log10(self.scale[k]) // 1)
@@ -112,9 +112,10 @@ class Continuum:
             marks = axis.marks[nearest(axis.marks, exact[:, k])]
             close = np.abs(marks - exact[:, k]) < _SNAPPING * self.scale[k]
             marked[:, k] = np.where(close, marks, rounded[:, k])
-        neater = [
-            np.where(domain.feasible(runs)[:, None], runs, exact) for runs in (marked, rounded)
-        ]
+            touched[:, k] = np.where(close, marks, exact[:, k])
+        # Rounding takes a run off a curve, which costs too much. The marks may still be had.
+        tidied = [marked, rounded, touched] if feasible.curved else [marked, rounded]
+        neater = [np.where(domain.feasible(runs)[:, None], runs, exact) for runs in tidied]
         options = [*neater, exact]
         for k, made in domain.kept_apart.items():
             options = [x for x in options if spacing.are_apart(feasible.axes[k], x[:, k], made)]

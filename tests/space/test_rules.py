@@ -34,6 +34,7 @@ def test_six_runs_on_a_disc_are_its_centre_and_a_pentagon(space, centre, radius)
     runs = (doe.optimal(space, 6, model="quadratic").runs - np.array(centre)) / radius
     assert np.sort(radii(runs)) == pytest.approx([0, 1, 1, 1, 1, 1], abs=1e-4)
     assert radii(runs).max() <= 1 + 1e-7
+    assert radii(runs).min() == 0 or radius < 1
     angles = np.sort(np.arctan2(runs["y"], runs["x"])[radii(runs) > 0.5])
     assert np.diff(angles) == pytest.approx(2 * np.pi / 5, abs=1e-3)
 
