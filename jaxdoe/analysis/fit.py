@@ -18,6 +18,7 @@ from jaxdoe.analysis.nonlinear import solved_nonlinear
 from jaxdoe.analysis.optimum import Goal, best_settings
 from jaxdoe.analysis.predictor import Predictor, solved
 from jaxdoe.analysis.process import ProcessPredictor
+from jaxdoe.analysis.split_plot import SplitPlotPredictor
 from jaxdoe.analysis.views import VIEWS
 from jaxdoe.core.covariance import Kernel
 from jaxdoe.data.checks import one_of, probability, shortened
@@ -33,7 +34,8 @@ from jaxdoe.problem.prior import Prior
 from jaxdoe.problem.problem import Problem
 from jaxdoe.problem.process import described_process, surrogate_of
 from jaxdoe.problem.reading import GivenResponse, each_response, for_each, read_observations
-from jaxdoe.problem.runs import Planned
+from jaxdoe.problem.runs import PastRuns, Planned
+from jaxdoe.problem.structure import plots_of
 from jaxdoe.runtime.archive import Saveable
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.progress import Progress, silent
@@ -89,18 +91,29 @@ class Fit(Summarised, Saveable):
         return self._fitted.predictor.noise
 
     @property
+    def plot_variance(self) -> float | None:
+        """That of a whole plot's offset; NaN if no plot is spare for it, and None with no plots."""
+        return self._fitted.predictor.plot_variance
+
+    @property
     def kernel(self) -> Kernel | None:
         """For `"gp"` with one kernel, that kernel; else None."""
         return self._error.kernel if self._error else None
 
     @property
     def effects(self) -> "pd.DataFrame":
-        """By term, with factors coded to [-1, 1]: estimate, standard_error, t and p."""
+        """By term, with factors coded to [-1, 1]: estimate, standard_error, t and p.
+
+        With whole plots, `df` has Satterthwaite's degrees of freedom.
+        """
         return effects_of(self._fitted)
 
     @property
     def anova(self) -> "pd.DataFrame":
-        """By written term, each given all the others: df, sum_of_squares, F and p."""
+        """By written term, each given all the others: df, sum_of_squares, F and p.
+
+        With whole plots, `denominator_df` has Satterthwaite's degrees of freedom.
+        """
         return self._anova.copy()
 
     @property
@@ -176,8 +189,8 @@ class Fit(Summarised, Saveable):
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        (values, factor), to_coded = self._fitted.estimates(), self._fitted.reader.model.to_coded
-        errors = np.sqrt(self.noise_variance) * np.linalg.norm(to_coded @ factor, axis=1)
+        values, to_coded = self._fitted.estimates().values, self._fitted.reader.model.to_coded
+        errors = self._fitted.predictor.errors_of(to_coded)
         (both := np.stack([to_coded @ values, errors])).setflags(write=False)
         return both
 
@@ -205,6 +218,8 @@ class Fit(Summarised, Saveable):
             return []
         header = ["term", "coefficient", "standard error", "t", "p"]
         effects, styles = self.effects, [".6g", ".3g", ".2f", ".2g"]
+        if self.plot_variance is not None:
+            header, styles = [*header, "df"], [*styles, ".3g"]
         if self._fitted.reader.model.is_cheap:
             header = ["term", "coded effect", *header[2:], "uncoded coefficient"]
             effects, styles = effects.assign(own=self.coefficients), [*styles, ".6g"]
@@ -311,6 +326,7 @@ class _FitOptions(TypedDict, total=False):
     kernel: KernelLike
     noise_variance: float | None
     blocks: Labels | None
+    whole_plots: Labels | None
     progress: Progress
 
 
@@ -328,6 +344,7 @@ def fit(
     kernel: KernelLike = None,
     noise_variance: float | None = None,
     blocks: Labels | None = None,
+    whole_plots: Labels | None = None,
     progress: Progress = silent,
 ) -> Fit | Fits:
     """Fit a model, to predict with it.
@@ -337,7 +354,7 @@ def fit(
     the source, so that a misleading one is outvoted.
 
     Args:
-        runs: A table of the runs, or a `Design`, which brings its model and blocks.
+        runs: A table of the runs, or a `Design`, which brings its model, blocks and whole plots.
         y: Their responses, or the name of the column that holds them. Blank ones are left out.
             Several give `Fits`: a list of names, a dict, or a frame or an array of columns.
         model: As for `optimal`. By default the prior's, or linear. A `Nonlinear` model is fitted
@@ -350,6 +367,8 @@ def fit(
         noise_variance: For `"gp"`, as for `robust`.
         blocks: Each run's block, or the name of the column that holds it. Each block gets an
             unknown offset, and the fit is that of the average block.
+        whole_plots: The same for each run's whole plot, whose offset is random. The fit is then by
+            REML, and needs the linear estimator with no prior.
         progress: Called with the share of the work that is done.
 
     >>> line = fit([0, 1, 2, 3], [1.1, 2.9, 5.1, 6.9])
@@ -358,7 +377,7 @@ def fit(
     """
     runs = collected(runs)[0]
     responses = each_response(y, prior, runs, "runs")
-    solve = partial(_fit, runs, model, estimator, kernel, noise_variance, blocks)
+    solve = partial(_fit, runs, model, estimator, kernel, noise_variance, blocks, whole_plots)
     if responses[0].name is None:
         return solve(responses[0], progress)
     fits = for_each(responses, solve, progress)
@@ -372,6 +391,7 @@ def _fit(
     kernel: KernelLike,
     noise_variance: float | None,
     blocks: Labels | None,
+    whole_plots: Labels | None,
     response: GivenResponse,
     progress: Progress,
 ) -> Fit:
@@ -392,6 +412,7 @@ def _fit(
     if way is Estimator.LINEAR and is_told:
         raise ValueError('kernel and noise_variance apply only to estimator="gp".')
     degrees = prior.degrees if isinstance(prior, FittedPrior) else np.inf
+    spared = (*response.others, whole_plots) if isinstance(whole_plots, str) else response.others
     with guarded(progress):
         problem = read_observations(
             runs,
@@ -401,10 +422,12 @@ def _fit(
             "runs",
             blocks,
             way is Estimator.AVERAGED,
-            response.others,
+            spared,
         )
         if np.isnan(problem.existing.y).all():
             raise ValueError("y has no responses yet, so there is nothing to fit.")
+        if (plots := _shared_plots(runs, whole_plots, problem.existing)) is not None:
+            return _in_plots(problem, plots, way is Estimator.LINEAR and prior is None)
         if way is Estimator.AVERAGED:
             surrogate = surrogate_of(problem.candidates, source, problem.existing)
             return _result(problem, None, ProcessPredictor.of(surrogate), surrogate.summary(source))
@@ -420,13 +443,40 @@ def _fit(
         return _result(problem, None, predictor)
 
 
+def _shared_plots(runs: TableLike, labels: Labels | None, made: PastRuns) -> np.ndarray | None:
+    """Those of the runs with a response. Runs that each have their own are simply independent."""
+    if labels is None and not isinstance(runs, Planned):
+        return None
+    if (plots := plots_of(runs, labels, made.rows, "whole_plots", "runs")) is None:
+        return None
+    distinct, plots = np.unique(plots[~np.isnan(made.y)], return_inverse=True)
+    return plots if len(distinct) < len(plots) else None
+
+
+def _in_plots(problem: Problem, plots: np.ndarray, is_least_squares: bool) -> Fit:
+    if not (is_least_squares and problem.candidates.model.is_linear):
+        raise ValueError(
+            'Whole plots are fitted only with estimator="linear", no prior and no Nonlinear model. '
+            "To take the runs as independent, give a plain table of them and no whole_plots."
+        )
+    _, predictor = solved(posterior_of(problem.candidates, None, problem.existing), "linear")
+    between = np.nan
+    if predictor.degrees:
+        predictor = SplitPlotPredictor.of(problem.candidates, problem.existing.observed(), plots)
+        between = predictor.plot_variance
+    variance = f"variance {between:.4g}" if np.isfinite(between) else "an unknown variance"
+    return _result(
+        problem, None, predictor, {"whole plots": f"{plots.max() + 1:,}, with {variance}"}
+    )
+
+
 def _result(
     problem: Problem,
     posterior: Posterior | None,
     predictor: Predictor,
     lines: dict[str, str] | None = None,
 ) -> Fit:
-    """Only a model that is linear in its coefficients has a `posterior`."""
+    """With no `posterior`, the `lines` describe the fit."""
     fitted = FittedModel.of(problem.candidates, problem.existing, predictor)
     error, worth = (posterior.error, posterior.worth) if posterior else (None, None)
     is_normal = predictor.response == "normal"
@@ -441,6 +491,7 @@ def _result(
         summary.setdefault("noise", noise)
     kind = "Least-squares" if is_normal else "Maximum-likelihood"
     kind = "Gaussian-process" if error or is_process else "Bayesian" if problem.prior else kind
+    kind = kind if predictor.plot_variance is None else "REML"
     title = f"{kind} fit to {problem.existing.counted()}"
     return Fit(
         worth,

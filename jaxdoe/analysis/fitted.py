@@ -72,7 +72,17 @@ class FittedModel:
             )
         return estimates
 
+    @property
+    def knows_noise(self) -> bool:
+        """Whether the runs tell a new observation's variance."""
+        return not np.isnan(self.predictor.noise + (self.predictor.plot_variance or 0))
+
     def require_noise(self) -> None:
+        if self.predictor.plot_variance is not None and not self.knows_noise:
+            raise ValueError(
+                "The model leaves nothing to tell the variance between whole plots from that "
+                "within them. Add plots or runs, or choose a smaller model."
+            )
         if np.isnan(self.predictor.noise) and self.predictor.coefficients is None:
             raise ValueError("One response cannot tell the noise. Add a run, or give a prior.")
         if np.isnan(self.predictor.noise):
@@ -103,7 +113,9 @@ class FittedModel:
         from scipy.special import stdtrit
 
         mean, deviation = self.at(rows, True)
-        half = stdtrit(self.predictor.degrees, (1 + level) / 2) * deviation
+        with guarded():
+            degrees = self.predictor.degrees_at(rows)
+        half = stdtrit(degrees, (1 + level) / 2) * deviation
         ends = self.in_units(mean - half), self.in_units(mean + half)
         return np.minimum(*ends), np.maximum(*ends)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxdoe.analysis.fitted import FittedModel
+from jaxdoe.analysis.split_plot import SplitPlotPredictor
 from jaxdoe.data.copies import first_copies
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.rank import condensed, square_root
@@ -20,10 +21,10 @@ def effects_of(fitted: FittedModel) -> "pd.DataFrame":
     import pandas as pd
     from scipy.special import stdtr
 
-    (values, factor), predictor = fitted.estimates(), fitted.predictor
+    values, predictor = fitted.estimates().values, fitted.predictor
     change, degrees = effect_contrasts(fitted)
     estimate = change @ values
-    error = np.sqrt(predictor.noise) * np.linalg.norm(change @ factor, axis=1)
+    error = predictor.errors_of(change)
     t = estimate / error
     table = {
         "estimate": estimate,
@@ -31,6 +32,8 @@ def effects_of(fitted: FittedModel) -> "pd.DataFrame":
         "t": t,
         "p": 2 * stdtr(degrees, -abs(t)),
     }
+    if predictor.plot_variance is not None:
+        table["df"] = degrees
     return pd.DataFrame(table, pd.Index(fitted.reader.model.names, name="term"))
 
 
@@ -47,6 +50,8 @@ def anova_of(fitted: FittedModel) -> "pd.DataFrame":
     from scipy.special import fdtrc
 
     (values, factor), predictor, runs = fitted.estimates(), fitted.predictor, fitted.runs
+    if isinstance(predictor, SplitPlotPredictor):
+        return _split_plot_anova(fitted, predictor)
     residuals, noise = runs.y - fitted.at_runs.fitted, predictor.noise
     squares, spare = residuals @ residuals, int(predictor.degrees)
     # Each row has its name, df and sum of squares, then the mean square and df to test it against.
@@ -79,6 +84,21 @@ def anova_of(fitted: FittedModel) -> "pd.DataFrame":
         "p": fdtrc(df, degrees, ratio),
     }
     return pd.DataFrame(table, pd.Index(names.tolist(), name="term"))
+
+
+def _split_plot_anova(fitted: FittedModel, predictor: SplitPlotPredictor) -> "pd.DataFrame":
+    """Each term has an error of its own, so there is no row for the residual."""
+    import pandas as pd
+
+    mixed, rows = predictor.mixed, []
+    named = [(name, predictor.widened(contrasts)) for name, contrasts in _hypotheses(fitted)]
+    if (count := fitted.runs.block_count) > 1:
+        named.append(("blocks", np.eye(count - 1, len(mixed.coefficients))))
+    for _, contrasts in named:
+        (ratio, freedom, p), df = mixed.test(contrasts), len(contrasts)
+        rows.append((df, ratio * df * predictor.noise, ratio, p, freedom))
+    index = pd.Index([name for name, _ in named], name="term")
+    return pd.DataFrame(rows, index, ["df", "sum_of_squares", "F", "p", "denominator_df"])
 
 
 def _hypotheses(fitted: FittedModel) -> Iterator[tuple[str, np.ndarray]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxdoe.core.pytree import Pytree
 from jaxdoe.runtime.rank import has_full_rank, square_root
 
 _RATIOS = np.r_[0, np.geomspace(1e-4, 1e4, 17), np.geomspace(1e6, 1e16, 6)]
@@ -23,8 +24,7 @@ class Wald(NamedTuple):
     p: float
 
 
-@dataclass(frozen=True)
-class MixedModel:
+class MixedModel(Pytree):
     """Generalised least squares at the variances σ² = `noise_variance` and τ = `plot_variance`.
 
     `slopes` are the derivatives of `covariance` in σ² and τ, and `uncertainty` is the covariance of
@@ -40,6 +40,11 @@ class MixedModel:
     slopes: np.ndarray
     uncertainty: np.ndarray
     blind: np.ndarray
+
+    @property
+    def ratio(self) -> float:
+        """τ/σ², as the coefficients were estimated with it."""
+        return self.plot_variance / self.noise_variance if self.plot_variance > 0 else 0.0
 
     @property
     def covariance(self) -> np.ndarray:

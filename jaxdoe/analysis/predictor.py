@@ -25,7 +25,7 @@ from jaxdoe.runtime.padding import bucket, padded
 from jaxdoe.runtime.rank import square_root
 
 # With a leverage this close to 1, the other runs say nothing of a run.
-_ALONE = 1e-9
+ALONE = 1e-9
 
 
 class Coefficients(NamedTuple):
@@ -66,6 +66,10 @@ class Predictor(Pytree, ABC):
         """Its distribution, as `Nonlinear` names it."""
         return "normal"
 
+    @property
+    def plot_variance(self) -> float | None:
+        return None
+
     @abstractmethod
     def __call__(self, rows: jax.Array) -> jax.Array:
         """The mean, as pure JAX."""
@@ -81,6 +85,15 @@ class Predictor(Pytree, ABC):
     def degrees_of(self, contrasts: np.ndarray) -> float:
         """The degrees of freedom for a test of these rows times the coefficients."""
         return self.degrees
+
+    def degrees_at(self, rows: np.ndarray) -> float | np.ndarray:
+        """The degrees of freedom of a new observation's variance."""
+        return self.degrees
+
+    def errors_of(self, contrasts: np.ndarray) -> np.ndarray:
+        """The standard errors of these rows times the coefficients."""
+        assert self.coefficients is not None
+        return np.sqrt(self.noise) * np.linalg.norm(contrasts @ self.coefficients.factor, axis=1)
 
     @partial(compiled, style="thorough")
     def mean(self, rows: jax.Array) -> jax.Array:
@@ -158,7 +171,7 @@ class KrigingPredictor(LinearPredictor):
         whole = (whitening**2).sum(0)
         taken = ((whitening.T @ self.whitened @ self.estimates.factor) ** 2).sum(1)
         precision = whole - self.noise * taken
-        precision[~(precision > _ALONE * whole + _ALONE**2 * whole.max())] = np.nan
+        precision[~(precision > ALONE * whole + ALONE**2 * whole.max())] = np.nan
         held_out = runs.y - self.weights[:count] / precision
         return RunPredictions(runs.y - errors + offsets, held_out, offsets)
 
@@ -179,7 +192,7 @@ def pulls(reader: Candidates, runs: PastRuns, factor: np.ndarray, roots: np.ndar
     for at, terms in reader.term_parts(runs.rows, "the runs"):
         within = (terms - roots[at, None] * explained[blocks[at]]) @ factor
         leverage[at] += np.einsum("ij,ij->i", within, within)
-    return leverage / np.where(leverage < 1 - _ALONE, 1 - leverage, np.nan)
+    return leverage / np.where(leverage < 1 - ALONE, 1 - leverage, np.nan)
 
 
 def pooled(variance: float, degrees: float, squares: float, count: int) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from jaxdoe.core.regression import Adaptive
 from jaxdoe.data.checks import positive_number, shortened
 from jaxdoe.data.table import collected
 from jaxdoe.data.types import NamedResponses, Responses, SeveralResponses, TableLike
+from jaxdoe.designs.design import refuse_whole_plots
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.formula import MOST_TERMS
 from jaxdoe.model.model import ModelLike
@@ -154,6 +155,7 @@ def transfer(
     worth = None if worth is None else positive_number(worth, "worth")
     if not is_family(kernel):
         raise ValueError(f"kernel must be a class such as jaxdoe.RBF here, not {kernel!r}.")
+    refuse_whole_plots(source, "source")
     source = collected(source)[0]
     responses = each_response(y, None, source, "source")
     learn = partial(_transferred, source, model, worth, kernel)

@@ -67,7 +67,7 @@ def _profile(fitted: FittedModel, ax: "Axes | None") -> "Axes":
         traces.sort(key=lambda trace: -np.ptp(trace.values))
         return fits.draw_traces(traces[:_MOST_TRACES], fitted.name, ax)
     shown = scattered(len(runs), MOST_POINTS)
-    band = None if np.isnan(fitted.predictor.noise) else fitted.interval(rows, _LEVEL)
+    band = fitted.interval(rows, _LEVEL) if fitted.knows_noise else None
     return fits.draw_curve(traces[0], band, runs[shown, 0], fitted.observed[shown], fitted.name, ax)
 
 

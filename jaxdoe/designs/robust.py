@@ -11,7 +11,7 @@ from jaxdoe.data.checks import shortened, whole_number
 from jaxdoe.data.responses import naming
 from jaxdoe.data.table import collected
 from jaxdoe.data.types import Responses, SeveralResponses, TableLike
-from jaxdoe.designs.design import Design, design_for
+from jaxdoe.designs.design import Design, design_for, refuse_whole_plots
 from jaxdoe.model.model import ModelLike
 from jaxdoe.problem.candidates import Chosen
 from jaxdoe.problem.estimability import missing_directions
@@ -97,6 +97,7 @@ class RiskRequest:
 
     def problems(self, n: int, replicates: bool | None) -> list[Problem]:
         whole_number(self.seed, "seed", 0)
+        refuse_whole_plots(self.existing, "existing")
         if n > (most := _MOST_RUNS[self.estimator]):
             raise ValueError(
                 f'n is {n:,}, and with estimator="{self.estimator.argument}" the most is {most:,}. '

@@ -11,6 +11,7 @@ import numpy as np
 from jaxdoe.data.checks import listing, positive_number, shortened, whole_number
 from jaxdoe.data.table import collected
 from jaxdoe.data.types import Responses, SeveralResponses, TableLike
+from jaxdoe.designs.design import refuse_whole_plots
 from jaxdoe.designs.forecast import goals_by_name
 from jaxdoe.designs.summary import Summarised
 from jaxdoe.model.model import ModelLike
@@ -243,6 +244,7 @@ def study(
     2  9        1.0    0.07
     """
     strategies = read_strategies(designs, ("random", *BUILT_IN), "designs")
+    refuse_whole_plots(data, "data")
     data = collected(data)[0]
     counts = [whole_number(n, "Each of sizes") for n in (sizes if np.iterable(sizes) else [sizes])]
     if estimators is not None:
