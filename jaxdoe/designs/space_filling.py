@@ -60,7 +60,6 @@ def space_filling(
     if isinstance(candidates, Space):
         if criterion == "energy":
             raise ValueError('criterion="energy" needs a table. Give it space.sample(100_000).')
-        candidates.domain.refuse_spacing("space_filling")
         with guarded(progress) as progress:
             request = run_count(n), existing, criterion or "maxpro", bool(scale)
             return _in_space(candidates.domain, *request, random, progress)

@@ -104,11 +104,12 @@ def test_maximin_packs_a_disc_as_a_hexagon_and_its_centre():
 
 
 @BOTH
-def test_a_rule_on_counts_is_kept(criterion):
+def test_rules_on_counts_and_spacing_are_kept(criterion):
     factors = dict.fromkeys("abc", (0, 1))
-    space = doe.Space(factors, at_most=[(1, ["b", "c"])])
+    space = doe.Space(factors, at_most=[(1, ["b", "c"])], spacing={"a": 0.3})
     runs = doe.space_filling(space, 12, existing=[[0.45, 0, 0]], criterion=criterion).runs
     assert not (runs.b * runs.c).any()
+    assert np.diff(np.union1d(runs.a, 0.45)).min() >= 0.3 - 1e-8
     assert pdist(runs).min() > 0.2
 
 
