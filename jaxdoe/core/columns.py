@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxdoe.core.information import by_draw, weighted
 
-_FOLD = 32
+_FOLD, _WIDE = 32, 128
 
 
 def column_moments(
@@ -18,13 +18,14 @@ def column_moments(
     squared before it is scaled, so no unit overflows. A NaN or an infinity makes the mean NaN.
     """
     # Folding rows side by side gives the reductions whole vectors to work on.
-    folded = chunk.reshape(-1, _FOLD * chunk.shape[1])
-    low = folded.min(0).reshape(_FOLD, -1).min(0)
-    high = folded.max(0).reshape(_FOLD, -1).max(0)
+    fold = _FOLD if chunk.shape[1] < _WIDE else 1
+    folded = chunk.reshape(-1, fold * chunk.shape[1])
+    low = folded.min(0).reshape(fold, -1).min(0)
+    high = folded.max(0).reshape(fold, -1).max(0)
     span = jnp.where(high > low, high - low, 1)
-    coded = (folded - jnp.tile(chunk[0], _FOLD)) * jnp.tile(1 / span, _FOLD)
-    mean = coded.sum(0).reshape(_FOLD, -1).sum(0) / count
-    square = (coded * coded).sum(0).reshape(_FOLD, -1).sum(0) / count
+    coded = (folded - jnp.tile(chunk[0], fold)) * jnp.tile(1 / span, fold)
+    mean = coded.sum(0).reshape(fold, -1).sum(0) / count
+    square = (coded * coded).sum(0).reshape(fold, -1).sum(0) / count
     deviation = jnp.sqrt(jnp.maximum(square - mean * mean, 0))
     return jnp.stack([low, high, chunk[0] + span * mean, span * deviation])
 

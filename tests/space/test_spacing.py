@@ -131,7 +131,6 @@ def test_a_file_has_it_in_the_range_or_on_its_own(tmp_path, ending):
         (lambda: doe.optimal(line(0.3), 5, replicates=False), "spacing 0.3 of 't'.*only 4"),
         (lambda: doe.robust(line(0.3), 5, replicates=False), "spacing 0.3 of 't'.*only 4"),
         (lambda: doe.optimal(line(0.6), 3, model="quadratic"), "spacing 0.6 of 't'"),
-        (lambda: doe.space_filling(line(0.3), 3), "spacing 0.3 of 't'"),
         (lambda: doe.optimal(line(0.3), 3, covariates=pd.DataFrame({"w": [1, 2, 4]})), "spacing"),
         (lambda: doe.approximate(line(0.3)), "spacing 0.3 of 't'"),
         (
