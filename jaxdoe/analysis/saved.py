@@ -13,9 +13,11 @@ import numpy as np
 from jaxdoe.analysis.fit import Fit, Fits
 from jaxdoe.analysis.fitted import FittedModel
 from jaxdoe.analysis.fitted_prior import FittedPrior
+from jaxdoe.analysis.mixed import MixedModel
 from jaxdoe.analysis.nonlinear import NonlinearPredictor
 from jaxdoe.analysis.predictor import Coefficients, KrigingPredictor, LinearPredictor, Predictor
 from jaxdoe.analysis.process import ProcessPredictor
+from jaxdoe.analysis.split_plot import SplitPlotPredictor
 from jaxdoe.analysis.transfer import Priors, TransferredPrior, _Plane
 from jaxdoe.core.covariance import RBF, Matern32, Matern52, Stationary
 from jaxdoe.core.gp.features import Embedding, Forest, Learners, Locator
@@ -53,6 +55,7 @@ _AS_STORED: dict[str, Callable[..., object]] = {
     "prior": Prior,
     "fitted_prior": FittedPrior,
     "mixture": Mixture,
+    "mixed": MixedModel,
     "coded_prior": CodedPrior,
     "adaptive": Adaptive,
     "model_error": Discrepancy,
@@ -144,8 +147,7 @@ class _Loader:
         return Factors(levels={k: x for k, x in enumerate(levels) if x is not None}, **rest)
 
     def _runs(self, blocks: np.ndarray, **rest: Any) -> PastRuns:
-        if not len(blocks) or blocks.min() < 0 or blocks.max() >= len(blocks):
-            raise ValueError("its runs' blocks are not numbered from 0")
+        _require_numbered(blocks, "blocks")
         return PastRuns(blocks=blocks, spent=np.full(len(blocks), -1), **rest)
 
     def _formula(
@@ -265,6 +267,13 @@ class _Loader:
         terms = replace(weighted, response="normal")
         return NonlinearPredictor(terms=terms, weighted=weighted, **fields)
 
+    def _split_plot(self, **fields: Any) -> SplitPlotPredictor:
+        _require_numbered(fields["plots"], "whole plots")
+        width = len(fields["coefficients"]) + self.latest["runs"].block_count - 1
+        if len(fields["mixed"].coefficients) != width:
+            raise ValueError("its coefficients are not those of its terms and blocks")
+        return SplitPlotPredictor(**self._estimates(**fields))
+
     def _process(
         self,
         noise: float,
@@ -279,6 +288,11 @@ class _Loader:
         return ProcessPredictor(
             noise, degrees, inputs, ProcessFit(Locator(embedding, source), **fit)
         )
+
+
+def _require_numbered(labels: np.ndarray, name: str) -> None:
+    if not len(labels) or labels.min() < 0 or labels.max() >= len(labels):
+        raise ValueError(f"its runs' {name} are not numbered from 0")
 
 
 def _require_same(found: np.ndarray, stored: np.ndarray) -> None:

@@ -112,7 +112,7 @@ RECORDS = {
         frame=("frame", "_fitted.reader"),
         runs=("runs", "_fitted.runs"),
         error=("model_error?", "_error"),
-        predictor=("linear|kriging|nonlinear|process", "_fitted.predictor"),
+        predictor=("linear|kriging|nonlinear|split_plot|process", "_fitted.predictor"),
     ),
     "prior": Record("Prior", **_NORMAL),
     "transferred_prior": Record(
@@ -196,6 +196,17 @@ RECORDS = {
         weights="float[padded]",
     ),
     "nonlinear": Record("NonlinearPredictor", **_ESTIMATES, offsets="float[blocks]"),
+    "split_plot": Record("SplitPlotPredictor", **_ESTIMATES, mixed="mixed", plots="int[runs]"),
+    "mixed": Record(
+        "MixedModel",
+        coefficients="float[fixed]",
+        noise_variance="number",
+        plot_variance="number",
+        known="float[fixed fixed]",
+        slopes="float[2 fixed fixed]",
+        uncertainty="float[2 2]",
+        blind="float[fixed fixed]",
+    ),
     "process": Record(
         "ProcessPredictor",
         **_NOISE,

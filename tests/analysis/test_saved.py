@@ -34,7 +34,7 @@ def measured(runs):
 
 
 RUNS, OLD, NEW = table(24, 0), table(40, 1), table(30, 2)
-Y, DAYS = measured(RUNS), np.repeat([0, 1], 12)
+Y, DAYS, PLOTS = measured(RUNS), np.repeat([0, 1], 12), np.repeat(range(6), 4)
 
 
 def blended(runs):
@@ -73,6 +73,7 @@ MAKERS = {
     "kriging": lambda: doe.fit(RUNS, Y, kernel=doe.RBF(1.0, [1, 2, 3]), blocks=DAYS, **FIXED),
     "process": lambda: doe.fit(RUNS, Y, model="a * b + metal", estimator="gp", blocks=DAYS),
     "process with a source": lambda: doe.fit(RUNS, Y, prior=made("transferred")),
+    "split plot": lambda: doe.fit(RUNS, Y + np.cos(PLOTS), whole_plots=PLOTS, blocks=DAYS),
     "term function": lambda: doe.fit(RUNS, Y, model=terms),
     "nonlinear": lambda: doe.fit(RUNS, Y, model=POWER, blocks=DAYS),
     "yes or no": lambda: doe.fit(RUNS, 1 * (Y > 5), model=doe.Nonlinear(line, [0, 0], "logistic")),
@@ -129,8 +130,9 @@ def test_everything_comes_back_to_the_last_digit(kind, path):
     assert repr(pickle.loads(pickle.dumps(loaded))) == repr(result)
 
 
-def test_a_loaded_fit_has_its_analysis_and_compiles_nothing_new(path, caplog):
-    (result := made("transformed")).save(path)
+@pytest.mark.parametrize("kind", ["transformed", "split plot"])
+def test_a_loaded_fit_has_its_analysis_and_compiles_nothing_new(kind, path, caplog):
+    (result := made(kind)).save(path)
     loaded, space = doe.load(path), doe.Space({"a": (1, 2), "b": (1, 5), "metal": ["Ni", "Pt"]})
     for read in (lambda x: x.effects, lambda x: x.anova, lambda x: x.optimum(space)):
         pd.testing.assert_frame_equal(read(loaded), read(result), check_exact=True)
@@ -247,6 +249,7 @@ OTHERWISE = {
     "Coefficients": "values factor",
     "LinearPredictor": "terms",
     "KrigingPredictor": "terms placed",
+    "SplitPlotPredictor": "terms",
     "NonlinearPredictor": "terms weighted",
     "Placed": "kernel layout",
     "Given": "function",
