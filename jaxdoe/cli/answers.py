@@ -81,6 +81,15 @@ def estimates(fit: "doe.Fit") -> _Table:
     }
 
 
+def require_effects(result: Any) -> None:
+    """Refuse their plot before any other output is written."""
+    if not all(fit.terms for fit in _members(result).values()):
+        raise ValueError(
+            "A Gaussian process has no effects to draw. Use --plot-kind profile, or --estimator "
+            "linear."
+        )
+
+
 def anova(fit: "doe.Fit") -> _Table:
     table = fit.anova
     return {"term": table.index, **table}

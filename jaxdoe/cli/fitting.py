@@ -96,6 +96,8 @@ def fit(
         keywords["whole_plots"] = plots
     with job.running("Fitting") as progress:
         result: Any = doe.fit(measured, names, model=job.model, progress=progress, **keywords)
+        if plot_kind == "effects":
+            answers.require_effects(result)
         if rows:
             table = request.predictions(result)
         else:

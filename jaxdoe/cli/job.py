@@ -36,7 +36,8 @@ _WORDS = {
     "give a prior": "give a --source",
     "a prior. Make one with transfer": "a --source",
     ", or give a JAX function of the information matrix": "",
-    'its plot("profile")': "--plot-kind profile",
+    ", or read effects": ", or leave out --anova",
+    "use kennard_stone": "use jaxdoe kennard-stone",
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import jaxdoe as doe
 from jaxdoe.cli.options import (
+    LEARNT,
     NO_DATA,
     PRINTED,
     ColumnOptions,
@@ -69,7 +70,8 @@ def study(
     if not data.response:
         raise ValueError("study needs --response, the name of the column to predict.")
     counts = read_sizes(sizes)
-    job = Job(columns, reading, results, data, model, runs=table)
+    error = LEARNT if estimators == "gp" else None
+    job = Job(columns, reading, results, data, model, error=error, runs=table)
     (measured, name), sheets = job.tables.measured("runs"), job.tables.sheets["runs"]
     for each in [name] if isinstance(name, str) else name:
         if (blank := np.isnan(measured[each].to_numpy())).any():

@@ -2,9 +2,11 @@
 
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -64,3 +66,56 @@ def test_the_process_learns_what_the_source_lacks_but_asks_about_responses_and_i
     assert "--ignore cost" in jaxdoe(f"robust late.csv -n 2 {learn}").err
     new.assign(dose=np.arange(40) * 7).to_csv("tagged.csv", index=False)
     assert "may be an ID" in jaxdoe(f"robust tagged.csv -n 2 {learn}").err
+
+
+@pytest.mark.usefixtures("_hill")
+def test_several_responses_each_get_their_columns(jaxdoe):
+    fit = "fit hill.csv --response y --response cost --model quadratic"
+    assert table(jaxdoe(fit)).response.tolist() == ["y"] * 3 + ["cost"] * 3
+    assert json.loads(jaxdoe(f"{fit} --json").out)["cv_rmse"]["y"] == pytest.approx(1)
+    best = table(jaxdoe(f"{fit} --optimum x.toml --goal y=max,cost=min --plot both.svg"))
+    # With u = x − 12, the product of the desirabilities is (4 − u²)(2 − u).
+    assert (best.x[0], best.cost_prediction[0]) == pytest.approx([12 - 2 / 3] * 2, abs=1e-2)
+    assert "must name each response" in jaxdoe(f"{fit} --optimum x.toml --goal CO=max").err
+
+    sheet = table(jaxdoe("standard x.toml factorial -n 4 --response y,cost"))
+    sheet.assign(y=[1, 2, 4, 8], cost=sheet.x).to_csv("typed.csv", index=False)
+    assert table(jaxdoe("fit typed.csv --response cost")).term.tolist() == ["Intercept", "x"]
+    assert list(table(jaxdoe("standard x.toml factorial --response", "Yield, %")))[1] == "Yield, %"
+
+
+def test_a_campaign_for_two_responses_ends_in_a_model_that_needs_no_other_file(jaxdoe, monkeypatch):
+    NEW.to_excel("new.xlsx", index=False)
+    old = truth(OLD)
+    old.assign(CO=old.CO + 1, NOX=old.NOX * 0.9).to_excel("old.xlsx", index=False)
+    assert jaxdoe("transfer old.xlsx --response CO,NOX --save old.jaxdoe").status == 0
+    learn, made, rows = "--response CO,NOX --source old.jaxdoe", "", []
+    for name in "first.xlsx", "second.xlsx":
+        status, _, err = jaxdoe(f"robust new.xlsx -n 5 {learn} {made} -o {name}")
+        assert status == 0, err
+        book = openpyxl.load_workbook(name)
+        for row, _, _, co, nox in book.active.iter_rows(min_row=2):
+            rows.append(row.value)
+            co.value, nox.value = truth(NEW).loc[row.value - 1, ["CO", "NOX"]]
+        nox.value = None
+        book.save(name)
+        made += f" --existing {name}"
+    assert len(set(rows)) == 10
+    outlook = jaxdoe(f"forecast new.xlsx --sizes 0,5 --rmse NOX=100 {learn} {made} --json")
+    now, later = (found := json.loads(outlook.out))["table"]
+    assert (found["runs_needed"], later["NOX"] < now["NOX"]) == (0, True)
+
+    fit = f"fit first.xlsx second.xlsx {learn} --save model.jaxdoe"
+    direct = table(jaxdoe(f"{fit} --predict new.xlsx"))
+    assert "model.jaxdoe exists" in jaxdoe(fit).err
+    assert "holds no fit" in jaxdoe("predict old.jaxdoe new.xlsx").err
+    Path("empty").mkdir()
+    for name in "model.jaxdoe", "new.xlsx":
+        shutil.copy(name, "empty")
+    monkeypatch.chdir("empty")
+    loaded = table(jaxdoe("predict model.jaxdoe new.xlsx"))
+    pd.testing.assert_frame_equal(loaded, direct)
+    for name in "CO", "NOX":
+        assert (loaded[f"{name}_prediction"] - truth(NEW)[name]).std() < truth(NEW)[name].std() / 4
+    best = table(jaxdoe("predict model.jaxdoe new.xlsx --goal CO=max --goal NOX=max"))
+    assert best.a[0] > 0.8
