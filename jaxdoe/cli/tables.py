@@ -336,7 +336,7 @@ class Tables:
         had = {folded(name) for name in chain(known, *(sheet.names for sheet in sheets))}
         if new := [name for name in like if folded(name) not in had]:
             if learns_factors and len(new) < len(like):
-                self._admit(new)
+                self.new_factors = new
             elif known:
                 raise ValueError(
                     f"The saved prior has no factor {listing(new)}. Name such columns in --ignore. "
@@ -352,6 +352,8 @@ class Tables:
             parts = [matching_factors(s, self.like, True) for s in self.sheets[self._main]]
             self._items[self._main] = pa.concat_tables(parts)
             like = levels_of(self[self._main])
+        if self.new_factors:
+            self._admit(self.new_factors)
         if learns_levels:
             self.like = {
                 name: own and list(dict.fromkeys([*own, *(like.get(name) or ())]))
@@ -360,24 +362,28 @@ class Tables:
 
     def _admit(self, new: list[str]) -> None:
         """Take factors that the source lacks, but ask about any that may be a response or an ID."""
-        sheets = self.sheets.get(self._main, [])
-        if sheets and not (self._given.factors or any(sheet.plan for sheet in sheets)):
-            sheet, table = sheets[0], self[self._main]
+        sheets, table = self.sheets.get(self._main, []), self[self._main]
+        is_certain = self._given.factors or any(sheet.plan for sheet in sheets)
+        for name in [name for name in new if sheets and self.like[name] is None]:
+            sheet, values = sheets[0], table[name].to_numpy().copy()
             own = [sheet.names.index(sheet.find(n)) for n in self.responses if n in sheet]
-            for name in [name for name in new if self.like[name] is None]:
-                values = table[name].to_numpy()
-                is_late = sheet.names.index(name) > min(own, default=len(sheet.names))
-                if is_late or ((values % 1 == 0).all() and len(np.unique(values)) == len(values)):
-                    raise ValueError(
-                        f"{sheet.source} has a column {name!r} that the source lacks, and that may "
-                        f"be {'another response' if is_late else 'an ID'}. Add --ignore "
-                        f"{shlex.quote(name)}, or name all the factors with --factors."
-                    )
+            is_late = sheet.names.index(name) > min(own, default=len(sheet.names))
+            is_like_id = (values % 1 == 0).all() and len(np.unique(values)) == len(values)
+            if (is_late or is_like_id) and not is_certain:
+                raise ValueError(
+                    f"{sheet.source} has a column {name!r} that the source lacks, and that may be "
+                    f"{'another response' if is_late else 'an ID'}. Add --ignore "
+                    f"{shlex.quote(name)}, or name all the factors with --factors."
+                )
+            if is_like_id:
+                # The library would leave it out as an ID. One last bit keeps it a factor.
+                values[np.abs(values).argmax()] *= 1 + np.finfo(float).eps
+                table = table.set_column(table.column_names.index(name), name, [values])
+        self._items[self._main] = table
         say(
-            f"The source lacks {listing(new)}, which the new runs must teach. "
-            "--ignore any that is no factor."
+            f"The source lacks {listing(new)}, which the new runs must teach. --ignore any that is "
+            "no factor."
         )
-        self.new_factors = new
 
     def _recognised(self, role: str, column: str) -> np.ndarray:
         """Each existing run's row in a table. The runs get back the digits that they have there."""

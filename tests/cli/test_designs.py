@@ -72,6 +72,9 @@ def test_centre_points_repeats_and_the_rules_of_a_space(jaxdoe):
     runs = table(jaxdoe("space-filling rules.toml -n 6"))
     assert ((runs > 0).sum(axis=1) <= 2).all()
     assert (runs.a * runs.b <= 25 + 1e-6).all()
+    Path("times.toml").write_text("[factors]\nt = { low = 0, high = 10, spacing = 1 }\n")
+    times = table(jaxdoe("optimal times.toml -n 4 --no-replicates")).t
+    assert sorted(times) == pytest.approx([0, 1, 9, 10], abs=1e-3)
 
 
 def test_the_least_runs_for_a_power(jaxdoe):

@@ -66,6 +66,9 @@ def test_the_process_learns_what_the_source_lacks_but_asks_about_responses_and_i
     assert "--ignore cost" in jaxdoe(f"robust late.csv -n 2 {learn}").err
     new.assign(dose=np.arange(40) * 7).to_csv("tagged.csv", index=False)
     assert "may be an ID" in jaxdoe(f"robust tagged.csv -n 2 {learn}").err
+    insisted = jaxdoe(f"fit tagged.csv {learn} --factors a,b,metal,dose --json")
+    assert insisted.status == 0, insisted.err
+    assert "dose" in json.loads(insisted.out)["summary"]["factors"]
 
 
 @pytest.mark.usefixtures("_hill")
