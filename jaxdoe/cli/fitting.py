@@ -92,8 +92,7 @@ def fit(
             raise ValueError(f"The column {name!r} is still blank. Type the responses in.")
     keywords = job.estimator()
     keywords |= {"prior": job.prior(), "blocks": tables.blocks(sheets)}
-    if (plots := tables.whole_plots(sheets)) is not None:
-        keywords["whole_plots"] = plots
+    keywords["whole_plots"] = tables.whole_plots(sheets)
     with job.running("Fitting") as progress:
         result: Any = doe.fit(measured, names, model=job.model, progress=progress, **keywords)
         if plot_kind == "effects":

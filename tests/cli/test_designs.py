@@ -39,6 +39,14 @@ def test_a_split_plot_comes_back_with_its_plots_and_its_ratio(jaxdoe):
         rows = answer(jaxdoe(f"evaluate runs.csv oven.toml --json {option}"))["table"]
         errors = [row["standard_error"] for row in rows[1:]]
         assert errors == pytest.approx(np.sqrt([(1 + 2 * ratio) / 8, 1 / 8]))
+    # In a balanced design, the test of a hard factor is a t test on the plots' means.
+    runs.insert(3, "y", [1, 2, 7, 9, 4, 4.5, 12, 12.2])
+    runs.to_csv("done.csv", index=False)
+    means = runs.groupby(["oven", "whole_plot"]).y.mean()
+    fitted = table(jaxdoe("fit done.csv --response y")).set_index("term")
+    assert fitted.p["oven"] == pytest.approx(stats.ttest_ind(means[180], means[220])[1], rel=1e-4)
+    fixed = jaxdoe("fit done.csv --response y --blocks whole_plot --factors time")
+    assert "4, with an offset each" in fixed.err
     assert len(table(jaxdoe(f"{choose} --existing runs.csv"))) == 8
     assert "give --whole-plots" in jaxdoe("optimal oven.toml -n 4 --existing runs.csv").err
     assert "--hard needs --whole-plots" in jaxdoe("optimal oven.toml -n 8 --hard oven").err
