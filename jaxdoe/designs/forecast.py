@@ -142,7 +142,7 @@ def forecast(
     names = list(map(_name, request.responses, problems))
     columns = zip(request.names or ["rmse"], outlooks, strict=True)
     table = {"n": counts} | {name: list(map(each.rmse, counts)) for name, each in columns}
-    summary = problems[0].summary() | request.summary([each.summary for each in outlooks])
+    summary = request.summary(problems, [each.summary for each in outlooks])
     title, labels = f"Forecast: {_label(', '.join(names))}", tuple(map(_label, names))
     return Forecast(pandas.DataFrame(table), title, summary, labels, tuple(request.names))
 

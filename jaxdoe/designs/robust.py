@@ -169,8 +169,9 @@ class RiskRequest:
             return np.asarray(risks[0][0])
         return np.mean([risk / spread for risk, spread in risks], axis=0)
 
-    def summary(self, lines: list[dict[str, str]]) -> dict[str, str]:
+    def summary(self, problems: list[Problem], found: list[dict[str, str]]) -> dict[str, str]:
         """The lines of all the responses. One in which they differ is given for each."""
+        lines = [problem.summary() | own for problem, own in zip(problems, found, strict=True)]
         if not self.names:
             return lines[0]
         merged = {"responses": shortened(self.names)}
@@ -264,7 +265,7 @@ def robust(
         problems = request.problems(n := run_count(n), replicates)
         chosen, outlooks = request.search(problems, progress)
         value = float(request.combined([(each.risks[n], each.spread) for each in outlooks]))
-        lines = request.summary([_described(each, n) for each in outlooks])
+        lines = request.summary(problems, [_described(each, n) for each in outlooks])
         design = design_for(
             problems[0],
             "model-robust design",
@@ -273,9 +274,9 @@ def robust(
             lines,
             estimator=request.estimator.argument,
         )
-    if all(each.candidates.model.given == design.model for each in problems):
-        return design
-    return replace(design, model=None, terms=())
+    if any(each.candidates.model.given != design.model for each in problems[1:]):
+        design = replace(design, model=None, terms=())
+    return replace(design, summary=lines | {"device": design.summary["device"]})
 
 
 def _described(outlook: Outlook, n: int) -> dict[str, str]:

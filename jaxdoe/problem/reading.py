@@ -45,7 +45,7 @@ _Result = TypeVar("_Result")
 class GivenResponse(NamedTuple):
     """What a verb was given for one response. It has a `name` only as one of several.
 
-    `others` are the columns that hold the rest of those, and so are no factors.
+    `others` are the columns that hold responses beside `y`, and so are no factors.
     """
 
     y: Responses | Observed | None
@@ -81,12 +81,13 @@ def each_response(
     for name, own in priors.items():
         if not isinstance(own, Prior):
             raise ValueError(f"prior[{name!r}] must be a jaxdoe.Prior, not {type(own).__name__}.")
-    homes = {name: [name] for name in given or priors}
-    homes |= {k: [k, *own.copies] for k, own in given.items() if isinstance(own, Observed)}
+    if not given:
+        return [GivenResponse(None, own, name, tuple(priors)) for name, own in priors.items()]
+    homes = {k: [k, *(own.copies if isinstance(own, Observed) else ())] for k, own in given.items()}
     columns = dict.fromkeys(column for own in homes.values() for column in own)
     return [
         GivenResponse(
-            given.get(name), priors.get(name), name, tuple(k for k in columns if k not in own)
+            given[name], priors.get(name), name, tuple(k for k in columns if k not in own)
         )
         for name, own in homes.items()
     ]

@@ -123,6 +123,16 @@ def test_a_forecast_has_a_column_for_each_response(priors):
     assert "NOX" in repr(outlook)
 
 
+def test_written_priors_name_the_responses_and_blanks_are_counted_for_each():
+    written = {"CO": doe.Prior([0, 0, 0], 1, 1), "NOX": doe.Prior([0, 0, 0], 400, 400)}
+    table = doe.forecast(NEW, [0, 2], prior=written).table
+    assert table.NOX.tolist() == pytest.approx(20 * table.CO)
+    summary = doe.robust(NEW, 2, existing=RUNS.fillna({"CO": 3}), y=BOTH).summary
+    assert "12 with" in summary["existing (CO)"]
+    assert "11 with" in summary["existing (NOX)"]
+    assert "existing" not in summary
+
+
 def test_a_study_has_rows_for_each_response():
     def first(candidates, n):
         assert candidates.columns.tolist() == ["a", "b"]
