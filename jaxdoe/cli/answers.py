@@ -69,16 +69,9 @@ def estimates(fit: "doe.Fit") -> _Table:
     """The coefficients and the coded effects, or the checks of a fit that has none."""
     if not fit.terms:
         return {key: [getattr(fit, key)] for key in ("r_squared", "cv_rmse", "noise_variance")}
-    effects = fit.effects
-    return {
-        "term": fit.terms,
-        "coefficient": fit.coefficients,
-        "standard_error": fit.standard_errors,
-        "effect": effects["estimate"],
-        "effect_standard_error": effects["standard_error"],
-        "t": effects["t"],
-        "p": effects["p"],
-    }
+    names = {"estimate": "effect", "standard_error": "effect_standard_error"}
+    own = {"coefficient": fit.coefficients, "standard_error": fit.standard_errors}
+    return {"term": fit.terms, **own, **fit.effects.rename(columns=names)}
 
 
 def require_effects(result: Any) -> None:
@@ -112,7 +105,7 @@ def fields(result: Any) -> _Table:
         each = {name: fields(fit) for name, fit in result.items()}
         return {key: {k: own[key] for k, own in each.items()} for key in next(iter(each.values()))}
     pairs = zip(result.terms, result.coefficients, strict=True) if result.terms else None
-    checks = ("noise_variance", "worth", "r_squared", "cv_rmse")
+    checks = ("noise_variance", "plot_variance", "worth", "r_squared", "cv_rmse")
     return {"coefficients": pairs and dict(pairs)} | {key: getattr(result, key) for key in checks}
 
 

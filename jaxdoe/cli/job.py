@@ -33,6 +33,7 @@ _NAME = re.compile(
     r"|hard(?= n)|(?<=with )hard)\b"
 )
 _WORDS = {
+    "give a plain table of them and no --whole-plots": "--ignore their column of whole plots",
     "give a prior": "give a --source",
     "a prior. Make one with transfer": "a --source",
     ", or give a JAX function of the information matrix": "",
