@@ -84,7 +84,9 @@ class FittedModel:
                 "within them. Add plots or runs, or choose a smaller model."
             )
         if np.isnan(self.predictor.noise) and self.predictor.coefficients is None:
-            raise ValueError("One response cannot tell the noise. Add a run, or give a prior.")
+            raise ValueError(
+                "Responses that do not vary cannot tell the noise. Add a run, or give a prior."
+            )
         if np.isnan(self.predictor.noise):
             raise ValueError(
                 f"The fit has as many runs as terms ({len(self.reader.model.names)}), so none is "

@@ -3,6 +3,7 @@
 from typing import Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxdoe.analysis.predictor import Predictor, RunPredictions
@@ -42,7 +43,16 @@ class ProcessPredictor(Predictor):
 
     def variance(self, rows: jax.Array) -> jax.Array:
         inputs = self.inputs(rows)
-        return self.fit.variance(inputs) + self.fit.noise(inputs)
+        variance, (coding, source) = (
+            self.fit.variance(inputs) + self.fit.noise(inputs),
+            self.fit.locator,
+        )
+        # A factor that nothing has varied may matter as much as all the others together.
+        is_moved = jnp.abs(inputs[:, coding.positions] - coding.centre) > 1e-9 * jnp.abs(
+            coding.centre
+        )
+        is_unknown = (is_moved & (coding.scale == 0)).any(1) & (source is None)
+        return variance + self.fit.doubt * is_unknown
 
     def leave_one_out(self, reader: Candidates, runs: PastRuns) -> RunPredictions:
         """With the kernel as it is. The errors are weights over the diagonal of the precision."""

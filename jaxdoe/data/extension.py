@@ -1,5 +1,6 @@
 """The levels and the factors that a new table has beyond an older one's."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -10,7 +11,8 @@ from jaxdoe.data.factors import Layout
 from jaxdoe.data.levels import MOST_LEVELS
 from jaxdoe.data.table import numbers_in
 
-_FEWEST_LABELS = 4
+_TEXT = (nw.String, nw.Categorical, nw.Enum)
+_LABEL = re.compile(r"(?i:(^|[\W_])(id|index|row|run|order|sample|name)$)|[a-z]I[Dd]$")
 
 
 def with_new_levels(layout: Layout, frame: nw.DataFrame[Any]) -> Layout:
@@ -26,32 +28,29 @@ def with_new_levels(layout: Layout, frame: nw.DataFrame[Any]) -> Layout:
     )
 
 
-def with_new_factors(
-    layout: Layout, frame: nw.DataFrame[Any], spared: Collection[str | None]
-) -> Layout:
-    """With each other column that varies and has no gaps, unless it only labels the rows."""
-    names, levels, taken = list(layout.names), dict(layout.levels), {*layout.names, *spared}
-    for column in (c for c in frame.iter_columns() if str(c.name) not in taken):
-        is_text = column.dtype in (nw.String, nw.Categorical, nw.Enum)
-        if column.null_count() or not (
-            is_text or column.dtype.is_numeric() or column.dtype == nw.Boolean
-        ):
-            continue
-        distinct = column.n_unique()
-        if is_text:
-            counts = distinct <= min(MOST_LEVELS, max(len(column) / 2, _FEWEST_LABELS - 1))
-        else:
-            values = numbers_in(column, "")
-            is_label = (
-                distinct == len(column) >= _FEWEST_LABELS and (values % 1 == 0).all()
-                if np.isfinite(values).all()
-                else True
-            )
-            counts = not is_label
-        if counts and distinct > 1:
-            levels |= {len(names): tuple(_texts(column))} if is_text else {}
+def with_new_factors(layout: Layout, frame: nw.DataFrame[Any], wanted: Collection[str]) -> Layout:
+    """With these columns of the frame as factors too."""
+    names, levels = list(layout.names), dict(layout.levels)
+    for column in frame.iter_columns():
+        if str(column.name) in wanted and str(column.name) not in layout.names:
+            levels |= {len(names): tuple(_texts(column))} if column.dtype in _TEXT else {}
             names.append(str(column.name))
     return Layout(tuple(names), levels)
+
+
+def is_factor_like(column: nw.Series[Any]) -> bool:
+    """Whether a column varies, has no gaps, and does not only label the rows."""
+    is_named_so, distinct = _LABEL.search(str(column.name)), column.n_unique()
+    if column.null_count() or distinct < 2:
+        return False
+    if column.dtype in _TEXT:
+        return not is_named_so and distinct <= min(MOST_LEVELS, len(column) / 2)
+    if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
+        return False
+    if not np.isfinite(values := numbers_in(column, "")).all():
+        return False
+    counts = distinct == len(column) == np.ptp(values) + 1 > 2
+    return not ((values % 1 == 0).all() and (is_named_so or counts))
 
 
 def _texts(column: nw.Series[Any]) -> list[str]:

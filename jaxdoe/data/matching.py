@@ -1,6 +1,6 @@
 """Which candidate each finished run was, so that none is chosen again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,49 +39,52 @@ def spent_rows(table: Table, runs: np.ndarray, given: Any, known: np.ndarray | N
     spans[list(table.levels)] = 0
     ours, theirs = as_frame(table.source), as_frame(given)
     notes = {} if ours is None or theirs is None else dict(_shared_notes(ours, theirs, table))
-    rows = _identified(table, runs, notes, spans) if known is None else known.copy()
+    rows, hunches = _identified(table, runs, notes, spans) if known is None else (known.copy(), -1)
     if len(rest := np.flatnonzero(rows < 0)):
         hints = [(own, column[rest]) for own, column in notes.values()]
         rows[rest] = _equal_rows(table.values, runs[rest], spans, rows[rows >= 0], hints)
-    return rows
+    return np.where(rows < 0, hunches, rows)
 
 
 def _shared_notes(
     ours: nw.DataFrame[Any], theirs: nw.DataFrame[Any], table: Table
 ) -> Iterator[tuple[str, tuple[nw.Series[Any], nw.Series[Any]]]]:
-    """The columns that both frames have and that are no factors, and pandas' index."""
-    for label in ours.columns:
-        if label in theirs.columns and str(label) not in table.names:
-            yield f"column {label!r}", (ours.get_column(label), theirs.get_column(label))
-    indexes: list[Any] = [nw.maybe_get_index(frame) for frame in (ours, theirs)]
-    if all(index is not None and index.nlevels == 1 for index in indexes):
-        own, other = (nw.from_native(index.to_frame(False, 0))[:, 0] for index in indexes)
-        yield "index", (own, other)
+    """The columns that both frames have and that are no factors. A pandas index counts as one."""
+    own, other = (
+        {column.name: column for column in frame.iter_columns()} for frame in (ours, theirs)
+    )
+    for frame, columns in (ours, own), (theirs, other):
+        if (index := nw.maybe_get_index(frame)) is not None and index.nlevels == 1:
+            columns[None] = column = nw.from_native(index.to_frame(False, 0))[:, 0]  # type: ignore[index]
+            columns.setdefault(index.name, column)
+    for label in own:
+        if label in other and str(label) not in table.names:
+            yield "index" if label is None else f"column {label!r}", (own[label], other[label])
 
 
 def _identified(
     table: Table, runs: np.ndarray, notes: dict[str, tuple[Any, Any]], spans: np.ndarray
-) -> np.ndarray:
-    """By the notes that name one candidate each, such as a sample's ID."""
-    rows, sources = np.full(len(runs), -1), list[str]()
+) -> tuple[np.ndarray, np.ndarray]:
+    """By the notes that name one candidate each, such as a sample's ID.
+
+    The first rows are certain. The second come from numbers that may mean something else, and
+    serve only for runs whose factors equal no candidate's.
+    """
+    (rows, hunches), sources = np.full((2, len(runs)), -1), list[str]()
     for name, (own, theirs) in notes.items():
-        is_text = own.dtype == nw.String
-        if not (is_text or own.dtype.is_integer()) or own.dtype.is_numeric() != (
-            theirs.dtype.is_numeric()
-        ):
+        claimed = _claimed(own, cells := list(map(_key, theirs.to_list())))
+        if not (named := claimed >= 0).any():
             continue
-        cells = (theirs.cast(nw.String) if is_text else theirs).to_list()
-        wanted = [c if is_text else int(c) for c in cells if isinstance(c, str) or _is_whole(c)]
-        hits = np.flatnonzero(own.is_in(wanted).fill_null(False).to_numpy())
-        found = dict(zip(own[hits].to_list(), hits, strict=True))
-        if not found or len(found) < len(hits) or 2 * own[:_SAMPLE].n_unique() < len(own[:_SAMPLE]):
-            continue
-        claimed = np.array([found.get(cell, -1) for cell in cells])
-        named = claimed >= 0
-        gaps = np.abs(fetched(table.values, claimed[named]) - runs[named])
-        # Both tables may number their rows, each in its own way.
-        if not is_text and (gaps <= _NEAR * spans).all(1).mean() <= 0.5:
-            continue
+        is_near = named.copy()
+        is_near[named] = (
+            np.abs(fetched(table.values, claimed[named]) - runs[named]) <= _NEAR * spans
+        ).all(1)
+        if own.dtype.is_numeric():
+            # Each table may number its rows in its own way.
+            counts = [_counts(keys) for keys in (cells, map(_key, own[:_SAMPLE].to_list()))]
+            if counts[0] or is_near[named].mean() <= 0.5:
+                hunches = np.where(is_near if any(counts) else named, claimed, hunches)
+                continue
         if (clash := named & (rows >= 0) & (rows != claimed)).any():
             raise ValueError(
                 f"Row {clash.argmax()} of existing (counting from 0) is one candidate by its "
@@ -89,11 +92,37 @@ def _identified(
             )
         rows[named] = claimed[named]
         sources.append(name)
-    return rows
+    return rows, hunches
 
 
-def _is_whole(cell: object) -> bool:
-    return isinstance(cell, int) or (isinstance(cell, float) and cell.is_integer())
+def _claimed(own: nw.Series[Any], cells: list[str | None]) -> np.ndarray:
+    """The one row of `own` that holds each cell, or -1. All are -1 if `own` identifies nothing."""
+    wanted: list[Any] = [cell for cell in cells if cell is not None]
+    head, nothing = own[:_SAMPLE], np.full(len(cells), -1)
+    if own.dtype.is_numeric():
+        wanted = [int(cell) for cell in wanted if cell.isdecimal() and len(cell) < 16]
+        hits = np.flatnonzero(np.isin(own.cast(nw.Float64).to_numpy(), wanted))
+    elif own.dtype in (nw.String, nw.Categorical, nw.Enum):
+        hits = np.flatnonzero(own.cast(nw.String).is_in(wanted).fill_null(False).to_numpy())
+    else:
+        return nothing
+    found = dict(zip(map(_key, own[hits].to_list()), hits, strict=True))
+    if len(found) < len(hits) or 2 * head.n_unique() < len(head):
+        return nothing
+    return np.array([found.get(cell, -1) for cell in cells])
+
+
+def _key(cell: object) -> str | None:
+    """Text as it is, and a whole number as its digits."""
+    if isinstance(cell, int | float):
+        return str(int(cell)) if float(cell).is_integer() else None
+    return cell if isinstance(cell, str) else None
+
+
+def _counts(keys: Iterable[str | None]) -> bool:
+    """Whether these are 0, 1, 2, ... or 1, 2, 3, ..."""
+    given = list(keys)
+    return any(given == [str(start + k) for k in range(len(given))] for start in (0, 1))
 
 
 def _equal_rows(

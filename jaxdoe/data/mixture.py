@@ -71,12 +71,14 @@ def _total(sums: np.ndarray, parts: np.ndarray) -> float | None:
     noise = parts.shape[1] * middle * (2e-7 if is_short else 1e-14)
     if np.ptp(sums) <= noise:
         return middle
-    # Rounded parts add up to near a number that is rounder than they are: 100, but not 99.
     units = np.array([_last_digit(column, noise / middle) for column in parts.T])
-    coarse = 10 * units.max()
-    total = float(f"{round(middle / coarse) * coarse:.12g}") if coarse else middle
-    slack = min(units.sum() / 2, WEIGHING * total) + noise
-    return total if np.abs(sums - total).max() <= slack else None
+    slack, coarse = min(units.sum() / 2, WEIGHING * middle) + noise, 10 * units.max()
+    # Rounded parts sum to near a rounder number than they are, or vary only as rounding does.
+    rounder = float(f"{round(middle / coarse) * coarse:.12g}") if coarse else middle
+    if np.abs(sums - rounder).max() <= slack:
+        return rounder
+    is_rounding = np.ptp(sums) <= 2 * slack and sums.var() <= 1.5 * np.sum(units**2) / 12
+    return float(f"{middle:.12g}") if is_rounding else None
 
 
 def _last_digit(column: np.ndarray, noise: float) -> float:

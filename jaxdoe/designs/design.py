@@ -41,7 +41,8 @@ class Design(Proven, Planned):
         variance_ratio: The one that those were chosen for.
         units: Each run's 0-based position in `covariates`, if those were given.
         covariates: Those units, with the column that labels them.
-        estimator: For a robust design, the one that it is for. `fit` defaults to it.
+        estimator: For a robust design, the one that it is for. `fit` then defaults to `"gp"`, if
+            that is it.
         model: The model that it is for, if any. `fit` and `evaluate` default to it, and use the
             blocks and whole plots.
     """
@@ -85,9 +86,7 @@ class Design(Proven, Planned):
 def refuse_whole_plots(runs: object, role: str) -> None:
     """For the verbs that know no random effects."""
     if isinstance(runs, Design) and runs.whole_plots is not None:
-        raise ValueError(
-            f"{role} has whole plots, which only optimal can use. Give its runs alone."
-        )
+        raise ValueError(f"{role} has whole plots, which this cannot use. Give its runs alone.")
 
 
 def plot_data_of(candidates: Table, existing: np.ndarray, runs: Any) -> PlotData:

@@ -43,7 +43,7 @@ class Surrogate:
     def has_scale(self) -> bool:
         """Whether a source or the responses tell how large the errors are."""
         return self.fit.locator.source is not None or (
-            len(self.rows) > 0 and self.fit.doubt < np.inf
+            len(self.rows) > 0 and 0 < self.fit.doubt < np.inf
         )
 
     def places(self, rows: np.ndarray, role: str) -> np.ndarray:
@@ -62,9 +62,11 @@ class Surrogate:
         lines = {"not in the source": shortened(names)} if names else {}
         if len(self.rows) < 2:
             return lines | {"prior": "the source's surface"}
-        offset, scale, shape, trust = self.fit.changes(self.rows)
+        offset, scale, shape, trust = self.fit.changes(
+            _inputs_of(self.candidates, self.inputs, self.rows[:, : len(new.names)], "the runs")
+        )
         lines["prior"] = f"the source's surface, related with probability {trust:.2f}"
-        change = f"offset {offset:+.3g}, scale {scale:.2f}, new shape with deviation {shape:.3g}"
+        change = f"offset {offset:+.3g}, scale {scale:.3g}, new shape with deviation {shape:.3g}"
         return lines | {"change": change}
 
 
@@ -87,8 +89,11 @@ def surrogate_of(
     prior = process_prior(
         factors, usual, None if source is None else (source.surface, source.factors)
     )
-    # Taking out the blocks' means first lets them differ by any amount.
-    y = blocking.levelled(seen.y) if blocking.width else seen.y
+    y = seen.y
+    if blocking.width:
+        # Taking out what the source leaves of the blocks' means lets them differ by any amount.
+        expected = prior.unit * places_of(prior.locator, rows)[:, 0]
+        y = expected + blocking.levelled(y - expected)
     return Surrogate(candidates, inputs, prior.fit(rows, y), rows)
 
 

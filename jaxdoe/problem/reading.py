@@ -209,14 +209,15 @@ def read_observations(
     if is_averaged and prior and prior.source:
         planned = runs.layout if isinstance(runs, Planned) else None
         added = set(column_names(data, role)) - set(planned.names) if planned else set()
-        wanted = wanted.extended(data, {*used, *added, *observed.columns})
-        if planned and wanted.like and planned.names == wanted.like.names:
+        wanted = wanted.extended(data, {*used, *added, *observed.columns}, planned is not None)
+        if planned and (like := wanted.like):
             # A design knows the levels of candidates that it did not choose.
+            known = {planned.names[k]: own for k, own in planned.levels.items()}
             levels = {
-                k: tuple(dict.fromkeys(own + planned.levels.get(k, ())))
-                for k, own in wanted.like.levels.items()
+                k: tuple(dict.fromkeys(own + known.get(like.names[k], ())))
+                for k, own in like.levels.items()
             }
-            wanted = replace(wanted, like=replace(wanted.like, levels=levels))
+            wanted = replace(wanted, like=replace(like, levels=levels))
         pool = wanted.on_table(wanted.table(data, role, used))
         rows = np.asarray(pool.table.values, float)
     elif prior and prior.anchors:

@@ -9,13 +9,14 @@ import numpy as np
 
 from jaxdoe.data.checks import listing
 from jaxdoe.data.columns import ColumnSummary, summarise, two_valued
-from jaxdoe.data.extension import with_new_factors, with_new_levels
+from jaxdoe.data.extension import is_factor_like, with_new_factors, with_new_levels
 from jaxdoe.data.factors import Factors, Layout, Mixture
 from jaxdoe.data.mixture import require_totals, with_mixtures
 from jaxdoe.data.table import Table, as_frame, as_table, column_names, matched_table, matching
 from jaxdoe.model.formula import MOST_TERMS
-from jaxdoe.model.model import Model, ModelLike, build_model, columns_used
+from jaxdoe.model.model import Model, ModelLike, build_model, columns_used, is_formula
 from jaxdoe.model.named import NAMED, SCHEFFE, has_squares
+from jaxdoe.model.response import read_left_side
 from jaxdoe.problem.candidates import Candidates, SpaceCandidates, is_listable
 from jaxdoe.problem.prior import CodedPrior, Prior
 from jaxdoe.problem.runs import Planned
@@ -50,22 +51,34 @@ class Specification:
         if prior is None or (anchors := prior.anchors) is None:
             model = runs.model if model is None and isinstance(runs, Planned) else model
             return cls(model, prior, is_averaged=is_averaged)
+        if is_averaged and prior.source and _has_new_factors(model, anchors):
+            return cls(model, prior, anchors.factors, is_averaged=True)
         _require_same_terms(anchors.model.given if model is None else model, anchors)
         return cls(anchors.model.given, prior, anchors.factors, is_averaged=is_averaged)
 
     def coded_prior(self, candidates: Candidates) -> CodedPrior | None:
         return self.prior.coded(candidates) if self.prior and not self.is_averaged else None
 
-    def extended(self, data: Any, spared: Collection[str | None]) -> Self:
-        """With the levels and the factors that a frame has beyond the source's, if they count."""
+    def extended(self, data: Any, spared: Collection[str | None], is_planned: bool = False) -> Self:
+        """With the levels and the factors that a frame has beyond the source's, if they count.
+
+        If it `is_planned` by a design, every column that is not `spared` is certain to be a factor.
+        """
         frame, source = as_frame(data), self.prior.source if self.prior else None
         if source is None or not self.is_averaged:
             return self
         like, layout = source.factors, Layout(source.factors.names, source.factors.levels)
         if frame is not None and isinstance(self.model, str):
             layout = with_new_levels(layout, frame)
-            if self.model in NAMED:
-                layout = with_new_factors(layout, frame, {*spared, *source.spare})
+            others = [
+                c for c in frame.iter_columns() if str(c.name) not in {*spared, *layout.names}
+            ]
+            wanted = columns_used(self.model, [*layout.names, *(str(c.name) for c in others)])
+            if wanted is None or is_planned:
+                wanted = {str(c.name) for c in others if is_planned or is_factor_like(c)} - set(
+                    source.spare
+                )
+            layout = with_new_factors(layout, frame, wanted)
         low = np.pad(like.low, (0, len(layout.names) - len(like.names)))
         return replace(self, like=Factors(layout.names, layout.levels, low, low, like.mixtures))
 
@@ -146,6 +159,21 @@ class Specification:
                 if len((other := build_model(model, fuller)).names) == len(prior.mean):
                     return fuller, other
         return factors, built
+
+
+def _has_new_factors(model: ModelLike, anchors: Candidates) -> bool:
+    """Whether a formula for the source's response names columns that the source lacks."""
+    if not (isinstance(model, str) and is_formula(model)):
+        return False
+    left, own = (
+        side if side and not side.is_plain else None
+        for side in (read_left_side(model), anchors.model.left_side)
+    )
+    try:
+        columns_used(model, anchors.factors.names)
+    except ValueError:
+        return left == own
+    return False
 
 
 def _require_same_terms(model: ModelLike, anchors: Candidates) -> None:

@@ -173,6 +173,8 @@ def tabulated(
     summary = candidates.summary() | {
         "splits": f"{splits:,} of {rows - trial.tests:,} candidates and {trial.tests:,} test rows",
     }
+    if trial.averaged and trial.averaged.candidates.factors.names != candidates.factors.names:
+        summary["factors of gp"] = trial.averaged.candidates.factors.described()
     if random:
         summary["random"] = (
             "the mean of "

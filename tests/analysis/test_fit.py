@@ -149,12 +149,12 @@ def test_later_tables_are_matched_to_the_source_by_name_and_level():
         doe.Space({"a": [-1, 0, 2], "kind": ["p", "q", "r"]}),
         doe.Space({"kind": ["r", "p", "q"], "a": [-1, 0, 2]}),
     ]
-    risks = [doe.robust(space, 2, prior=prior).value for space in spaces]
+    risks = [doe.robust(space, 2, prior=prior, estimator="linear").value for space in spaces]
     assert risks[0] == pytest.approx(risks[1])
     with pytest.raises(ValueError, match="'s', which is not in the prior's source"):
-        doe.robust(some.assign(kind="s"), 2, prior=prior)
+        doe.robust(some.assign(kind="s"), 2, prior=prior, estimator="linear")
     with pytest.raises(ValueError, match="They must agree"):
-        doe.robust(doe.Space({"a": (0, 1), "kind": ["p", "q"]}), 2, prior=prior)
+        doe.robust(doe.Space({"a": (0, 1), "kind": ["p", "q"]}), 2, prior=prior, estimator="linear")
 
 
 def test_a_series_is_no_factor_if_it_is_the_column_of_its_name():

@@ -130,3 +130,34 @@ def test_a_space_may_have_a_factor_that_the_source_lacks(prior):
         design, noisy(surface(design.runs) + 2 * design.runs.stirring.to_numpy()), prior=prior
     )
     assert rmse(fitted, TEST.assign(stirring=1), surface(TEST) + 2) < 0.5
+
+
+def test_a_formula_names_the_new_factors(prior):
+    runs = NEW[:20].assign(heat=np.arange(20) % 7, other=lambda rows: surface(rows))
+    fitted = doe.fit(
+        runs, noisy(surface(runs) + runs.heat.to_numpy()), prior=prior, model="a + b + kind + heat"
+    )
+    assert rmse(fitted, TEST.assign(heat=3), surface(TEST) + 3) < 0.3
+
+
+def test_blocks_that_follow_a_factor_leave_the_sources_scale_alone(prior):
+    runs = NEW[:20]
+    fitted = doe.fit(runs, noisy(surface(runs)) + 5, prior=prior, blocks=surface(runs) > 0.5)
+    assert rmse(fitted, TEST, surface(TEST) + 5) < 0.3
+
+
+def test_what_the_runs_cannot_tell_is_not_taken_as_certain():
+    runs = NEW[:20].assign(b=0.5)
+    low, high = doe.fit(runs, noisy(surface(runs)), estimator="gp").interval(TEST)
+    assert np.mean((low < surface(TEST)) & (surface(TEST) < high)) > 0.75
+    with pytest.raises(ValueError, match="cannot tell the noise"):
+        doe.fit(NEW[:20], np.ones(20), estimator="gp").interval(TEST)
+
+
+def test_a_designs_own_new_factor_is_fitted_however_it_looks(prior):
+    design = doe.robust(
+        doe.Space({"a": (-1, 1), "b": (-1, 1), "kind": ["x", "y"], "run": list("ABCDEFG")}),
+        10,
+        prior=prior,
+    )
+    assert "run" in doe.fit(design, surface(design.runs), prior=prior).summary["not in the source"]

@@ -67,3 +67,23 @@ def test_identifiers_that_disagree_are_refused():
     table = SAMPLES.assign(barcode=[f"b{k}" for k in range(60)])
     with pytest.raises(ValueError, match=r"Row 1 of existing .* 'barcode', .* 'sample'"):
         doe.optimal(table, 3, model="a + b", existing=table[:2].assign(barcode=["b0", "b9"]))
+
+
+def test_an_index_that_was_reset_does_not_outweigh_equal_factors():
+    grid = pd.DataFrame(itertools.product(range(5), range(8)), columns=["a", "b"])
+    rows = [0, 1, 2, 7, 39]
+    assert left_over(grid, grid.iloc[rows].reset_index(drop=True)) == set(range(40)) - set(rows)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("category", "category"), (float, int), (int, str), (int, int), ("index", int)],
+)
+def test_an_id_identifies_a_run_whatever_its_type(ours, theirs):
+    table = TABLE.assign(id=1000 + np.arange(60))
+    table = table.astype({"id": str}) if ours == "category" else table
+    runs = (
+        table[20:30].assign(a=lambda rows: rows.a + 1).astype({"id": theirs}).reset_index(drop=True)
+    )
+    table = table.set_index("id") if ours == "index" else table.astype({"id": ours})
+    assert left_over(table, runs, model="a + b") == set(range(60)) - set(range(20, 30))

@@ -37,6 +37,8 @@ def test_a_sum_that_varies_by_more_than_rounding_is_fitted_by_least_squares(kind
     [
         lambda x: x.round(2),
         lambda x: (85 * x).round(1),
+        lambda x: (95 * x).round(),
+        lambda x: np.floor(1000 * x) / 1000,
         lambda x: x.astype(np.float32),
         lambda x: x.round(3).astype(np.float32),
         np.vectorize(lambda x: float(f"{100 * x:.4g}")),
