@@ -4,7 +4,7 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
-from jaxdoe.runtime import progress
+from jaxdoe.runtime import mappings, progress
 
 settings.register_profile(
     "seeded",
@@ -22,6 +22,12 @@ jax.config.update("jax_disable_most_optimizations", True)
 gc.set_threshold(100_000, 50, 100)
 # A slow compilation must not add a line to the standard error that a test reads.
 progress._SECONDS_BETWEEN_LINES = 60
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_programs():
+    """Programs are forgotten between modules, and so not while a test counts compilations."""
+    mappings.make_room(0.4)
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
-from threading import RLock
+from threading import Event, RLock
 from typing import Any
 
 import jax
 
+from jaxdoe.runtime.mappings import make_room
 from jaxdoe.runtime.progress import pulse
 from jaxdoe.runtime.traced import equations
 
@@ -39,6 +40,7 @@ _LAPACK = {name.removesuffix("_p") for name in dir(jax.lax.linalg) if name.endsw
 _FACTORISING = RLock()
 
 _MOST_VARIANTS = 32
+_TRACED = Event()
 
 
 def platform() -> str:
@@ -63,6 +65,9 @@ def compiled(
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         pulse()
+        if _TRACED.is_set():
+            _TRACED.clear()
+            make_room()
         unoptimised = jax.config.read("jax_disable_most_optimizations")
         while True:
             own = programs(platform() == "cpu", unoptimised, len(_REFUSED))
@@ -116,6 +121,7 @@ class _Programs:
         def jitted(refuses_batches: bool) -> Callable[..., Any]:
             @wraps(function)
             def checked(*arguments: Any, **keywords: Any) -> Any:
+                _TRACED.set()
                 leaves, structure = jax.tree.flatten((arguments, keywords))
                 variant = structure, [leaf for leaf in leaves if not isinstance(leaf, jax.Array)]
                 if variant not in variants:
