@@ -40,7 +40,9 @@ def scored(runs, test, **options):
 
 def trial(new, seed, sizes, **options):
     """For each size: the RMSE and the coverage of chosen runs, and the RMSE of random ones."""
-    candidates, test = split(new, seed)
+    # Random runs may lack a level. Its type tells the fit that there is one.
+    texts = new.select_dtypes(exclude="number")
+    candidates, test = split(new.astype(dict.fromkeys(texts, "category")), seed)
     order = doe.robust(candidates, max(sizes), y="response", **options).indices
     return [
         (

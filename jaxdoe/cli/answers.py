@@ -114,7 +114,7 @@ def _members(result: Any) -> Mapping[str, "doe.Fit"]:
 
 
 def _predicted(fit: "doe.Fit", rows: Any, level: float) -> dict[str, np.ndarray]:
-    if math.isnan(fit.noise_variance):
+    if math.isnan(fit.noise_variance + (fit.plot_variance or 0)):
         ends = fit.predict(rows), *[np.full(len(rows), np.nan)] * 3
     else:
         ends = *fit.predict(rows, return_std=True), *fit.interval(rows, level)

@@ -1,6 +1,6 @@
 """Which candidate each finished run was, so that none is chosen again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,7 +81,8 @@ def _identified(
         ).all(1)
         if own.dtype.is_numeric():
             # Each table may number its rows in its own way.
-            counts = [_counts(keys) for keys in (cells, map(_key, own[:_SAMPLE].to_list()))]
+            heads = cells, list(map(_key, own[:_SAMPLE].to_list()))
+            counts = [_counts(keys, from_anywhere=name == "index") for keys in heads]
             if counts[0] or is_near[named].mean() <= 0.5:
                 hunches = np.where(is_near if any(counts) else named, claimed, hunches)
                 continue
@@ -119,10 +120,11 @@ def _key(cell: object) -> str | None:
     return cell if isinstance(cell, str) else None
 
 
-def _counts(keys: Iterable[str | None]) -> bool:
-    """Whether these are 0, 1, 2, ... or 1, 2, 3, ..."""
-    given = list(keys)
-    return any(given == [str(start + k) for k in range(len(given))] for start in (0, 1))
+def _counts(keys: list[str | None], from_anywhere: bool) -> bool:
+    """Whether these go up one by one, from 0 or 1, or else `from_anywhere` as in a slice."""
+    first = keys[0] if from_anywhere and len(keys) > 2 else None
+    starts = [int(first)] if first and first.isdecimal() else [0, 1]
+    return any(keys == [str(start + k) for k in range(len(keys))] for start in starts)
 
 
 def _equal_rows(

@@ -87,7 +87,8 @@ class Specification:
         require_room_for(role, getattr(data, "shape", ()))
         if self.like is None:
             names = [name for name in column_names(data, role) if name not in spared]
-            return as_table(data, role, columns_used(self.model, names) or names, bool(self.prior))
+            declared = bool(self.prior) or self.is_averaged
+            return as_table(data, role, columns_used(self.model, names) or names, declared)
         if not len(table := matched_table(data, self.like, role, self.owner)):
             raise ValueError(f"{role} has no rows.")
         return table

@@ -161,3 +161,13 @@ def test_a_designs_own_new_factor_is_fitted_however_it_looks(prior):
         prior=prior,
     )
     assert "run" in doe.fit(design, surface(design.runs), prior=prior).summary["not in the source"]
+
+
+def test_a_level_that_only_the_type_lists_is_predicted_with_less_certainty():
+    typed = table(60, 5, "xyz").astype({"kind": "category"})
+    runs = typed[typed.kind != "z"]
+    fitted = doe.fit(runs, noisy(surface(runs)), estimator="gp")
+    deviation = fitted.predict(typed, return_std=True)[1]
+    assert deviation[typed.kind == "z"].min() > deviation[typed.kind != "z"].max()
+    with pytest.raises(ValueError, match="level 'z'"):
+        doe.fit(runs.astype({"kind": str}), surface(runs), estimator="gp").predict(typed)
