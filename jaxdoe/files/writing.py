@@ -11,8 +11,10 @@ from jaxdoe.files.excerpt import Column
 from jaxdoe.files.options import STANDARD_STREAM
 from jaxdoe.files.plan import Plan
 from jaxdoe.files.reading import split_sheet
+from jaxdoe.runtime.drafts import drafted, taken
 
 _NOT_WRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".npy", ".npz", ".gz", ".zip", ".json", ".toml"}
+_FORCE = "add --force"
 _OPEN_STREAM = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 
 
@@ -36,7 +38,7 @@ def require_writable(path: Path, inputs: Iterable[Path], force: bool) -> None:
         if path.is_file() and os.path.samefile(path, file):
             raise ValueError(f"{path} is an input, and is never overwritten. Give another name.")
     if path.exists() and not (force or _is_stream(path)):
-        raise _exists(path)
+        raise taken(path, _FORCE)
 
 
 def holds_plan(path: Path) -> bool:
@@ -92,26 +94,10 @@ def write_file(path: Path, data: bytes, force: bool) -> None:
         with path.open("ab") as stream:
             stream.write(data)
         return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
-    try:
-        draft.touch(target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
+    with drafted(path, force, _FORCE) as draft:
         draft.write_bytes(data)
-        if not force:
-            target.touch(exist_ok=False)  # Claims the name, which may have been taken meanwhile.
-        draft.replace(target)
-    except FileExistsError:
-        raise _exists(path) from None
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _is_stream(path: Path) -> bool:
     """A pipe, a device, or a file that the shell has opened for this program."""
     return bool(_OPEN_STREAM.fullmatch(str(path))) or (path.exists() and not path.is_file())
-
-
-def _exists(path: Path) -> ValueError:
-    return ValueError(f"{path} exists. Give another name, or add --force to replace it.")

@@ -22,6 +22,7 @@ import jax
 import numpy as np
 
 from jaxdoe.runtime.chunks import scattered
+from jaxdoe.runtime.drafts import drafted
 from jaxdoe.runtime.guard import guarded
 from jaxdoe.runtime.limits import require_memory
 
@@ -343,7 +344,10 @@ class Saveable:
         with guarded():
             content = writer.stored(self, RESULTS)
         manifest = {"format": "jaxdoe", "version": VERSION, "content": content}
-        with _whole(Path(path), force) as draft, zipfile.ZipFile(draft, "w") as archive:
+        with (
+            drafted(Path(path), force, "force=True") as draft,
+            zipfile.ZipFile(draft, "w") as archive,
+        ):
             archive.writestr(_member(MANIFEST), json.dumps(manifest, indent=1))
             for name, array in writer.arrays.items():
                 with archive.open(_member(name), "w", force_zip64=array.nbytes > 2**30) as file:
@@ -355,30 +359,6 @@ def _member(name: str) -> zipfile.ZipInfo:
     member = zipfile.ZipInfo(name)
     member.compress_type = zipfile.ZIP_DEFLATED
     return member
-
-
-@contextmanager
-def _whole(path: Path, force: bool) -> Iterator[Path]:
-    """A draft, which takes the place of `path` once it is complete."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"{path} is a folder or a device. Give the name of a file.")
-    draft = target.with_name(f".jaxdoe-{os.urandom(6).hex()}")
-    try:
-        draft.touch(target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
-        yield draft
-        if not force:
-            target.touch(exist_ok=False)
-        draft.replace(target)
-    except FileExistsError:
-        raise ValueError(
-            f"{path} exists. Give another name, or force=True to replace it."
-        ) from None
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _split(form: str) -> tuple[str, str]:
