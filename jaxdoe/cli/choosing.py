@@ -380,7 +380,6 @@ def _risk_keywords(job: "Job", replicates: bool | None, seed: int) -> dict[str, 
     return {
         **job.tables.existing(with_responses=True),
         **job.estimator(),
-        "model": job.model,
         "prior": job.prior(),
         "replicates": replicates,
         "region": job.tables["region"],

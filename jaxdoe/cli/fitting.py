@@ -94,7 +94,7 @@ def fit(
     keywords |= {"prior": job.prior(), "blocks": tables.blocks(sheets)}
     keywords["whole_plots"] = tables.whole_plots(sheets)
     with job.running("Fitting") as progress:
-        result: Any = doe.fit(measured, names, model=job.model, progress=progress, **keywords)
+        result: Any = doe.fit(measured, names, progress=progress, **keywords)
         if plot_kind == "effects":
             answers.require_effects(result)
         if rows:

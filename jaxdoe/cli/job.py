@@ -103,9 +103,17 @@ class Job:
         return prior
 
     def estimator(self) -> dict[str, Any]:
-        """The keywords for the model's error. Only the process learns factors beyond a source's."""
+        """The keywords for the model and its error.
+
+        Only the process learns factors beyond a source's. Named in a formula, they are certain.
+        """
         assert self._error is not None
-        return self._error.keywords() | ({"estimator": "gp"} if self.tables.new_factors else {})
+        keywords = self._error.keywords() | {"model": self.model}
+        if not self.tables.new_factors:
+            return keywords
+        if self.model in (None, "linear"):
+            keywords["model"] = " + ".join(f"`{name}`" for name in self.tables.like)
+        return keywords | {"estimator": "gp"}
 
     def numbers(self, option: str, given: Sequence[str]) -> Any:
         """An option's number, or its numbers by response if there are several. Else None."""

@@ -365,7 +365,7 @@ class Tables:
         sheets, table = self.sheets.get(self._main, []), self[self._main]
         is_certain = self._given.factors or any(sheet.plan for sheet in sheets)
         for name in [name for name in new if sheets and self.like[name] is None]:
-            sheet, values = sheets[0], table[name].to_numpy().copy()
+            sheet, values = sheets[0], table[name].to_numpy()
             own = [sheet.names.index(sheet.find(n)) for n in self.responses if n in sheet]
             is_late = sheet.names.index(name) > min(own, default=len(sheet.names))
             is_like_id = (values % 1 == 0).all() and len(np.unique(values)) == len(values)
@@ -375,11 +375,6 @@ class Tables:
                     f"{'another response' if is_late else 'an ID'}. Add --ignore "
                     f"{shlex.quote(name)}, or name all the factors with --factors."
                 )
-            if is_like_id:
-                # The library would leave it out as an ID. One last bit keeps it a factor.
-                values[np.abs(values).argmax()] *= 1 + np.finfo(float).eps
-                table = table.set_column(table.column_names.index(name), name, [values])
-        self._items[self._main] = table
         say(
             f"The source lacks {listing(new)}, which the new runs must teach. --ignore any that is "
             "no factor."

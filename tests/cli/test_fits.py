@@ -69,6 +69,9 @@ def test_the_process_learns_what_the_source_lacks_but_asks_about_responses_and_i
     insisted = jaxdoe(f"fit tagged.csv {learn} --factors a,b,metal,dose --json")
     assert insisted.status == 0, insisted.err
     assert "dose" in json.loads(insisted.out)["summary"]["factors"]
+    ordered = new.assign(dose=[1, 1, 2, 2] * 10).rename(columns={"dose": "order"})
+    ordered.assign(y=ordered.a + ordered.order).to_csv("ordered.csv", index=False)
+    assert json.loads(jaxdoe(f"fit ordered.csv {learn} --json").out)["cv_rmse"] < 0.2
 
 
 @pytest.mark.usefixtures("_hill")
