@@ -1,4 +1,5 @@
 import gc
+import sys
 
 import jax
 import pytest
@@ -28,6 +29,13 @@ progress._SECONDS_BETWEEN_LINES = 60
 def room_for_programs():
     """Programs are forgotten between modules, and so not while a test counts compilations."""
     mappings.make_room(0.4)
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture
