@@ -42,9 +42,10 @@ from jaxdoe.problem.prior import CodedPrior, Prior, Source
 from jaxdoe.problem.process import Inputs
 from jaxdoe.problem.remoteness import Growth
 from jaxdoe.problem.runs import PastRuns
-from jaxdoe.runtime.archive import UsageError, family_values, function_values, read_archive
+from jaxdoe.runtime.archive import UsageError, read_archive
 from jaxdoe.runtime.chunks import Chunks, chunk_rows
 from jaxdoe.runtime.guard import guarded
+from jaxdoe.runtime.records import family_values, function_values
 from jaxdoe.surrogate.process import ProcessFit
 from jaxdoe.surrogate.surface import Surface
 

@@ -17,7 +17,7 @@ import pytest
 
 import jaxdoe as doe
 from jaxdoe.core.covariance import Stationary
-from jaxdoe.runtime.archive import RECORDS
+from jaxdoe.runtime.records import RECORDS
 
 FILES = Path(__file__).parent / "version1"
 
